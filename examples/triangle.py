@@ -1,0 +1,33 @@
+"""The triangle program of the MAEST paper."""
+
+
+def is_triangle(a: int, b: int, c: int) -> bool:
+    """Whether three lengths can be the sides of a triangle.
+
+    >>> is_triangle(3, 4, 5)
+    True
+    >>> is_triangle(1, 2, 3)
+    False
+    """
+    if a <= 0 or b <= 0 or c <= 0:
+        return False
+    return a + b > c and a + c > b and b + c > a
+
+
+def classify(a: int, b: int, c: int) -> str:
+    """Names the triangle that has these sides.
+
+    >>> classify(3, 3, 3)
+    'equilateral'
+    >>> classify(3, 4, 5)
+    'scalene'
+    >>> classify(1, 2, 3)
+    'not a triangle'
+    """
+    if not is_triangle(a, b, c):
+        return "not a triangle"
+    if a == b and b == c:
+        return "equilateral"
+    if a == b or b == c or a == c:
+        return "isosceles"
+    return "scalene"

@@ -1,0 +1,24 @@
+"""A team of testing agents that finds faults in Python code and writes its tests."""
+
+from __future__ import annotations
+
+import importlib
+from typing import TYPE_CHECKING
+
+from .core.errors import MaestError, UsageError
+
+if TYPE_CHECKING:
+    from .api import test
+    from .ontology.capabilities import Capability
+    from .ontology.report import Report
+
+__all__ = ["Capability", "MaestError", "Report", "UsageError", "test"]
+
+# Imported on first use, so that `maest --help` need not wait for them.
+_HOMES = {"test": ".api", "Report": ".ontology.report", "Capability": ".ontology.capabilities"}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name], __name__), name)

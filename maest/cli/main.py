@@ -1,0 +1,131 @@
+"""Reads the command line, and turns every way of ending into a message and an exit status."""
+
+from __future__ import annotations
+
+import argparse
+import contextlib
+import gc
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from typing import NoReturn
+
+from ..core.errors import MaestError, UsageError
+
+_STATUS = (
+    "exit status: 0 nothing wrong; 1 faults; 2 bad usage or input, or nothing to test;"
+    " 3 maest failed or left work undone; 130 interrupted"
+)
+
+
+class _Version(argparse.Action):
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> NoReturn:  # type: ignore[override]
+        from importlib.metadata import version
+
+        print(f"maest {version('maest')}")
+        parser.exit()
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="maest",
+        description="Finds faults in Python code and writes its tests.",
+        epilog=_STATUS,
+    )
+    parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    summary = "generate, run and judge tests"
+    test = commands.add_parser(
+        "test", help=summary, description=summary.capitalize(), epilog=_STATUS
+    )
+    option = test.add_argument
+    option(
+        "targets",
+        nargs="*",
+        metavar="TARGET",
+        help="a file, a folder, a module, a package or module:name (default: the project's packages)",
+    )
+    option(
+        "--budget",
+        type=float,
+        metavar="SECONDS",
+        help="time for the search (default: by size, up to 60)",
+    )
+    option("--out", metavar="DIR", help="where tests are written (default: .maest/tests)")
+    option(
+        "--python",
+        metavar="PATH",
+        help="the project's interpreter (default: the active virtual environment, else .venv, else maest's)",
+    )
+    option(
+        "--jobs",
+        type=int,
+        metavar="N",
+        help="how many workers search at once (default: every core)",
+    )
+    option("--seed", type=int, metavar="N", help="for the testers' random choices (default: 0)")
+    option(
+        "--env", action="append", metavar="NAME", help="let the code see this environment variable"
+    )
+    option("--read", action="append", metavar="PATH", help="let the code read this file or folder")
+    option(
+        "--unconfined",
+        action="store_true",
+        help="run generated calls without the operating system's protection",
+    )
+    option(
+        "--trace", action="store_true", help="show the agents' messages, as KQML, on standard error"
+    )
+
+    jobs = commands.add_parser("jobs", help="list this project's jobs")
+    jobs.add_argument("--last", type=int, default=20, metavar="N", help="how many (default: 20)")
+
+    report = commands.add_parser("report", help="show a job's report again")
+    report.add_argument(
+        "job", nargs="?", default="", metavar="JOB", help="its id (default: the latest)"
+    )
+    for command in (test, report):
+        command.add_argument("--json", metavar="FILE", help="also write the report as JSON")
+    return parser
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    options, extra = parser.parse_known_args(arguments)
+    # argparse takes positional arguments from one place only; targets may follow options too.
+    if extra and (options.command != "test" or any(word.startswith("-") for word in extra)):
+        parser.error(f"unrecognized arguments: {' '.join(extra)}")
+    if extra:
+        options.targets += extra
+    try:
+        from . import commands
+
+        status: int = getattr(commands, options.command)(options)
+    except UsageError as error:
+        print(f"maest: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("maest: interrupted", file=sys.stderr)
+        return 130
+    except BrokenPipeError:
+        return 128 + signal.SIGPIPE
+    except Exception as error:
+        cause = error if isinstance(error, MaestError | OSError) else traceback.format_exc()
+        print(f"maest failed, which says nothing about your code: {cause}", file=sys.stderr)
+        return 3
+    return status
+
+
+def run() -> NoReturn:
+    # Collecting during the imports, and tearing them down at the end, would cost half a second.
+    gc.set_threshold(500_000)
+    # A CI system that stops the job gets the results so far too.
+    for stop in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(stop, signal.default_int_handler)
+    status = main()
+    with contextlib.suppress(OSError):
+        sys.stdout.flush()
+    os._exit(status)

@@ -1,0 +1,64 @@
+"""Progress on standard error: one live line on a terminal, and plain lines anywhere else."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+
+from ..core.text import counted
+from ..ontology.messages import Progress
+
+_PLAIN_LINE_SECONDS = 5.0
+
+
+class _State:
+    def __init__(self) -> None:
+        self._start = time.monotonic()
+        self._stage = "starting"
+        self._figures = ""
+
+    def update(self, progress: Progress) -> None:
+        self._stage = progress.stage or self._stage
+        if progress.cases:
+            self._figures = f", {progress.covered}/{progress.branches} branches, {counted(progress.cases, 'case')}"
+            if progress.suspects:
+                self._figures += f", {counted(progress.suspects, 'suspected fault')}"
+
+    def __str__(self) -> str:
+        return f"[{time.monotonic() - self._start:4.1f} s] {self._stage}{self._figures}"
+
+
+@contextlib.contextmanager
+def progress_display(plain: bool) -> Iterator[Callable[[Progress], None]]:
+    state = _State()
+    if plain or not sys.stderr.isatty() or os.environ.get("CI") or os.environ.get("TERM") == "dumb":
+        last = time.monotonic()
+
+        def print_line(progress: Progress) -> None:
+            nonlocal last
+            state.update(progress)
+            if progress.stage or time.monotonic() - last > _PLAIN_LINE_SECONDS:
+                last = time.monotonic()
+                print(state, file=sys.stderr, flush=True)
+
+        yield print_line
+        return
+
+    from rich.console import Console
+    from rich.live import Live
+    from rich.spinner import Spinner
+    from rich.text import Text
+
+    spinner = Spinner("dots")
+
+    def line() -> Spinner:
+        spinner.update(text=Text(str(state)))
+        return spinner
+
+    with Live(
+        console=Console(stderr=True), get_renderable=line, transient=True, refresh_per_second=8
+    ):
+        yield state.update

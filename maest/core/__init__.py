@@ -1,0 +1,1 @@
+"""What agents and workers both need. Standard library only, and relative imports only."""

@@ -1,0 +1,9 @@
+"""The two ways a job can end without a report."""
+
+
+class UsageError(Exception):
+    """The request cannot be carried out as given; the message says what to change."""
+
+
+class MaestError(Exception):
+    """maest itself failed. This says nothing about the code under test."""

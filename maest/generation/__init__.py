@@ -1,0 +1,1 @@
+"""Merges the testers' cases into a small suite."""

@@ -1,0 +1,125 @@
+"""Every case that the testers have reported for a job, and the suite chosen from them."""
+
+from __future__ import annotations
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from ..core.cases import decode
+from ..core.goals import Rank
+from ..ontology.evidence import Candidate
+from ..ontology.program import Survey
+
+_SEEDS_A_UNIT, _SEEDS_A_CLASS, _SEEDS_A_MODULE = 60, 40, 25
+
+
+class Pool:
+    def __init__(self, survey: Survey) -> None:
+        self.ranks = bytearray([Rank.UNREACHED]) * survey.goal_count
+        self.suspicions: set[str] = set()
+        self._survey = survey
+        self._cases: dict[str, Candidate] = {}
+        self._by_entry: dict[str, list[str]] = defaultdict(list)
+        self._by_owner: dict[str, list[str]] = defaultdict(list)
+        self._makers: dict[str, list[str]] = defaultdict(list)
+
+    def __len__(self) -> int:
+        return len(self._cases)
+
+    def merge(self, candidates: Iterable[Candidate]) -> list[Candidate]:
+        """Drops what is inconsistent with the program, or known. Returns the new suspects."""
+        suspects = []
+        for candidate in filter(self._is_consistent, candidates):
+            if candidate.suspicion and candidate.suspicion not in self.suspicions:
+                self.suspicions.add(candidate.suspicion)
+                suspects.append(candidate)
+            gains = [goal for goal in candidate.goals if candidate.rank < self.ranks[goal]]
+            for goal in gains:
+                self.ranks[goal] = candidate.rank
+            if candidate.example or (gains and candidate.case not in self._cases):
+                self._add(candidate)
+        return suspects
+
+    def _is_consistent(self, candidate: Candidate) -> bool:
+        try:
+            decode(candidate.case)
+        except (ValueError, RecursionError):
+            return False
+        return candidate.entry in self._survey.unit and all(
+            0 <= goal < len(self.ranks) for goal in candidate.goals
+        )
+
+    def _add(self, candidate: Candidate) -> None:
+        if candidate.case not in self._cases:
+            self._by_entry[candidate.entry].append(candidate.case)
+            if candidate.rank is Rank.CLEAN:
+                unit = self._survey.unit[candidate.entry]
+                if "." in unit.qualname:
+                    self._by_owner[unit.name.rpartition(".")[0]].append(candidate.case)
+                if candidate.makes_object:
+                    self._makers[unit.module].append(candidate.case)
+        self._cases[candidate.case] = candidate
+
+    def seeds(self, units: Sequence[str], turn: int) -> tuple[str, ...]:
+        """Cases for a tester to build on: of these units, of their classes, and ones that make objects."""
+        groups = {f"unit {name}": (self._by_entry[name], _SEEDS_A_UNIT) for name in units}
+        for name in units:
+            owner, module = name.rpartition(".")[0], self._survey.unit[name].module
+            groups[f"class {owner}"] = self._by_owner[owner], _SEEDS_A_CLASS
+            groups[f"module {module}"] = self._makers[module], _SEEDS_A_MODULE
+        # A different part of a long list each turn, so that every case gets built on.
+        chosen = (
+            cases[(turn * most + offset) % len(cases)]
+            for cases, most in groups.values()
+            for offset in range(min(most, len(cases)))
+        )
+        return tuple(dict.fromkeys(chosen))
+
+    def suite(self) -> list[Candidate]:
+        """The documented examples, and few other cases that reach each goal at its best rank."""
+        survey = self._survey
+        chosen_units = {unit.name for unit in survey.chosen}
+        fit = [c for c in self._cases.values() if c.rank < Rank.UNFIT and c.entry in chosen_units]
+        suite = [candidate for candidate in fit if candidate.example]
+        covered = {goal for candidate in suite for goal in candidate.goals}
+        for rank in (Rank.CLEAN, Rank.INCIDENTAL, Rank.ILL_TYPED):
+            options = [candidate for candidate in fit if candidate.rank is rank]
+            suite += _cover(options, covered)
+        return sorted(suite, key=self._position)
+
+    def _position(self, candidate: Candidate) -> tuple[str, int, bool, int, int]:
+        unit = self._survey.unit[candidate.entry]
+        return (
+            unit.module,
+            unit.spans[0][0],
+            not candidate.example,
+            candidate.rank,
+            len(candidate.case),
+        )
+
+
+def _cover(options: list[Candidate], covered: set[int]) -> list[Candidate]:
+    """Greedy set cover, shorter cases first among equals; then drops picks made redundant."""
+    queue = [(-len(option.goals), len(option.case), index) for index, option in enumerate(options)]
+    heapq.heapify(queue)
+    before = set(covered)
+    picks: list[Candidate] = []
+    while queue:
+        claimed, size, index = heapq.heappop(queue)
+        new = set(options[index].goals) - covered
+        if len(new) == -claimed and new:
+            picks.append(options[index])
+            covered |= new
+        elif new:
+            heapq.heappush(queue, (-len(new), size, index))
+
+    reached_by = Counter(goal for pick in picks for goal in pick.goals if goal not in before)
+    needed = []
+    for pick in picks:
+        own = [goal for goal in pick.goals if goal not in before]
+        if all(reached_by[goal] > 1 for goal in own):
+            reached_by.subtract(own)
+        else:
+            needed.append(pick)
+    return needed

@@ -1,0 +1,1 @@
+"""Finds Python targets, drives their workers, and writes their tests."""

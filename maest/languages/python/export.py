@@ -1,0 +1,84 @@
+"""Puts a job's tests and reproducers on disk."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ...ontology.evidence import Claim, TestCase
+from ...ontology.program import Module
+from ...ontology.report import WrittenFile
+from ...ontology.tasks import Conclusion
+from ...store.files import free_path, is_ours, write_sealed
+from .reproducers import reproducers_text
+from .suite import suite_text
+
+
+@dataclass
+class Export:
+    files: list[WrittenFile] = field(default_factory=list)
+    # The pytest node id of each fault's test.
+    reproducers: dict[Claim, str] = field(default_factory=dict)
+
+
+def export(conclusion: Conclusion, out: Path, is_complete: bool) -> Export:
+    """After a complete job, reproducers of faults that are gone are removed."""
+    survey, result = conclusion.survey, Export()
+    tests: dict[str, list[TestCase]] = defaultdict(list)
+    for test in conclusion.tests:
+        tests[survey.unit[test.candidate.entry].module].append(test)
+    claims: dict[str, list[Claim]] = defaultdict(list)
+    for finding in conclusion.findings:
+        claim = finding.claim
+        claims[claim.script.module if claim.script else survey.unit[claim.entry].module].append(
+            claim
+        )
+
+    for module, stem in _stems(survey.modules).items():
+        # The suffix keeps pytest from confusing it with the project's own test_<module>.py.
+        wanted = out / f"test_{stem}_maest.py"
+        if own := tests[module.name]:
+            path = free_path(wanted)
+            write_sealed(path, suite_text(module, own, survey, out))
+            verified = sum(test.verified for test in own)
+            result.files.append(_written(path, wanted, len(own), verified=verified))
+
+        wanted = out / "faults" / f"reproduce_{stem}.py"
+        path = free_path(wanted)
+        if faults := claims[module.name]:
+            text, names = reproducers_text(module, faults, path.parent)
+            write_sealed(path, text)
+            result.files.append(_written(path, wanted, len(faults), reproducers=True))
+            result.reproducers.update(
+                {c: f"{path}::{n}" for c, n in zip(faults, names, strict=True)}
+            )
+        elif is_complete and is_ours(path):
+            path.unlink()
+    return result
+
+
+def _written(
+    path: Path, wanted: Path, tests: int, verified: int = 0, reproducers: bool = False
+) -> WrittenFile:
+    instead_of = str(wanted) if path != wanted else ""
+    return WrittenFile(
+        path=str(path),
+        tests=tests,
+        verified=verified,
+        reproducers=reproducers,
+        instead_of=instead_of,
+    )
+
+
+def _stems(modules: tuple[Module, ...]) -> dict[Module, str]:
+    """`a.b` and `a_b` would otherwise share a file."""
+    stems = {m: "_".join([m.name, *m.only[:3]]).replace(".", "_") for m in modules}
+    uses = Counter(stems.values())
+    return {
+        module: stem
+        if uses[stem] == 1
+        else f"{stem}_{hashlib.sha256(module.name.encode()).hexdigest()[:4]}"
+        for module, stem in stems.items()
+    }

@@ -1,0 +1,136 @@
+"""Replays cases uninstrumented, in fresh processes whose surroundings differ.
+
+Variant 0 is the plain one. Each other has its own hash seed, clock and time zone.
+"""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import Sequence
+from random import Random
+from typing import Any
+
+from ...ontology.evidence import Candidate, DocstringRun, Observation, Replay
+from ...ontology.tasks import Evidence, Execute
+from ...sandbox.process import Worker
+from .examples import example_failed
+from .workbench import Workbench
+
+_VARIANTS = 3
+# Two strings come out of a set in the same order under half of all hash seeds, so code that
+# uses sets needs many more to show that a result depends on one.
+_VARIANTS_WITH_SETS = 12
+_EXTRA_VARIANT_SECONDS = 0.8
+_VARIANTS_FOR_EXAMPLES = 5
+_MOST_SETTLING_RUNS = 3
+_SECONDS_A_CASE = 5
+
+
+async def execute(bench: Workbench, work: Execute) -> Evidence:
+    return Evidence(
+        suspects=await _confirm(bench, work.suspects),
+        docstrings=await _run_docstrings(bench, list(work.docstrings)),
+        suite=await _Suite(bench, work.suite).replay() if work.suite else (),
+    )
+
+
+async def _ask(worker: Worker, request: str, count: int, **arguments: Any) -> Any:
+    return await worker.ask(request, 60 + _SECONDS_A_CASE * count, **arguments)
+
+
+async def _observe(worker: Worker, cases: list[str], **how: bool) -> list[Observation]:
+    how = {"alone": False, "sealed": False} | how
+    return [
+        Observation(**seen) for seen in await _ask(worker, "replay", len(cases), cases=cases, **how)
+    ]
+
+
+async def _confirm(bench: Workbench, suspects: Sequence[Candidate]) -> tuple[Replay, ...]:
+    if not suspects:
+        return ()
+    replays = []
+    async with bench.worker(0) as worker:
+        for suspect in suspects:
+            twice = [suspect.case] * 2
+            if suspect.suspicion.startswith("return"):
+                found = await _ask(worker, "check_returns", 2, cases=twice)
+                observations = [Observation(**seen) for seen in found]
+            else:
+                observations = await _observe(worker, twice, alone=True)
+            # A reproducer runs unconfined too.
+            plain = (await _observe(worker, twice[:1], alone=True))[0]
+            sealed = plain if plain.wrote else (await _observe(worker, twice[:1], sealed=True))[0]
+            if sealed.outcome != "blocked":
+                how = {"finishes": plain.finishes, "seeded": plain.seeded, "checks": plain.checks}
+                distinct = dict.fromkeys(seen.model_copy(update=how) for seen in observations)
+                replays.append(Replay(candidate=suspect, observations=tuple(distinct)))
+    return tuple(replays)
+
+
+async def _run_docstrings(
+    bench: Workbench, owners: list[tuple[str, str]]
+) -> tuple[DocstringRun, ...]:
+    """Those with an example that is not met to the letter run again, in other surroundings."""
+    runs: list[DocstringRun] = []
+    for variant in range(_VARIANTS_FOR_EXAMPLES):
+        if not owners:
+            break
+        async with bench.worker(variant, keep=variant < _VARIANTS) as worker:
+            found = await _ask(worker, "run_examples", 20 * len(owners), owners=owners)
+        latest = [DocstringRun(**run) for run in found]
+        runs += latest
+        owners = [(run.module, run.qualname) for run in latest if _is_in_doubt(run)]
+    return tuple(runs)
+
+
+def _is_in_doubt(run: DocstringRun) -> bool:
+    return any(example_failed(result) for result in run.results)
+
+
+class _Suite:
+    def __init__(self, bench: Workbench, candidates: Sequence[Candidate]) -> None:
+        self._bench = bench
+        self._candidates = {candidate.case: candidate for candidate in candidates}
+        self._seen: dict[str, dict[Observation, None]] = {case: {} for case in self._candidates}
+
+    async def replay(self) -> tuple[Replay, ...]:
+        bench = self._bench
+        await bench.dismiss(None)
+        async with bench.worker(0) as worker:
+            await self._run(worker, list(self._candidates), alone=True)
+            quiet = [case for case in self._stable() if not next(iter(self._seen[case])).wrote]
+            await self._run(worker, quiet + quiet[::-1], sealed=True)
+
+        uses_sets = any(module.uses_sets for module in (await bench.survey()).modules)
+        variants = iter(range(1, _VARIANTS_WITH_SETS if uses_sets else _VARIANTS))
+        deadline = time.monotonic() + _EXTRA_VARIANT_SECONDS
+
+        async def lane() -> None:
+            for variant in variants:
+                if variant >= _VARIANTS and time.monotonic() > deadline:
+                    return
+                cases = self._stable()
+                Random(variant).shuffle(cases)
+                async with bench.worker(variant, keep=False) as worker:
+                    await self._run(worker, cases)
+
+        await asyncio.gather(*(lane() for _ in range(min(bench.job.jobs, 4))))
+
+        # Last, what is left runs as pytest will run it: leaving a case out can change the next.
+        async with bench.worker(0) as worker:
+            for _ in range(_MOST_SETTLING_RUNS):
+                await self._run(worker, cases := self._stable())
+                if cases == self._stable():
+                    break
+        return tuple(map(self._replay_of, self._candidates))
+
+    async def _run(self, worker: Worker, cases: list[str], **how: bool) -> None:
+        for case, seen in zip(cases, await _observe(worker, cases, **how), strict=True):
+            self._seen[case][seen] = None
+
+    def _replay_of(self, case: str) -> Replay:
+        return Replay(candidate=self._candidates[case], observations=tuple(self._seen[case]))
+
+    def _stable(self) -> list[str]:
+        return [case for case in self._candidates if self._replay_of(case).is_stable]

@@ -1,0 +1,205 @@
+"""The workers of one job on this machine, each with the program imported."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import tempfile
+import time
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlparse
+
+from ...core.errors import MaestError, UsageError
+from ...ontology.program import Job, Module, Problem, Survey
+from ...sandbox.policy import policy_for
+from ...sandbox.process import Worker, WorkerDied
+from .targets import Targets
+
+IMPORT_SECONDS = 20.0
+# For a worker's own work, such as reading a large program.
+_PATIENCE_SECONDS = 300.0
+
+
+class Workbench:
+    def __init__(self, job: Job) -> None:
+        self.job = job
+        self._python = job.python
+        self._folder = tempfile.TemporaryDirectory(prefix="maest-", ignore_cleanup_errors=True)
+        self._workers: list[Worker] = []
+        self._idle: dict[int | None, list[Worker]] = {}
+        self._surveying = asyncio.ensure_future(self._survey())
+
+    async def survey(self) -> Survey:
+        return await asyncio.shield(self._surveying)
+
+    async def close(self) -> None:
+        self._surveying.cancel()
+        await asyncio.gather(self._surveying, return_exceptions=True)
+        await asyncio.gather(*(worker.stop() for worker in self._workers))
+        self._folder.cleanup()
+
+    @contextlib.asynccontextmanager
+    async def worker(self, variant: int | None, keep: bool = True) -> AsyncIterator[Worker]:
+        """A worker for search (no variant), or for replay in a variant of the surroundings."""
+        survey = await self.survey()
+        idle = self._idle.setdefault(variant, [])
+        idle[:] = [worker for worker in idle if worker.is_alive]
+        worker = (
+            idle.pop() if idle else await self._prepared(await self._confined(variant), variant)
+        )
+        try:
+            if worker not in self._loaded:
+                for module in survey.modules:
+                    if problem := await worker.ask("load", IMPORT_SECONDS, module=module.name):
+                        raise MaestError(f"{module.name} imported once, but not again: {problem}")
+                self._loaded.add(worker)
+            yield worker
+        finally:
+            if keep and worker in self._loaded:
+                idle.append(worker)
+            else:
+                await worker.stop()
+
+    async def dismiss(self, variant: int | None) -> None:
+        """Frees the memory of workers that the job is done with."""
+        await asyncio.gather(*(worker.stop() for worker in self._idle.pop(variant, [])))
+
+    async def _started(self, variant: int | None) -> Worker:
+        job = self.job
+        worker = await Worker.start(
+            self._python, job.root, self._folder.name, job.env, variant or 0
+        )
+        self._workers.append(worker)
+        return worker
+
+    async def _confined(self, variant: int | None, worker: Worker | None = None) -> Worker:
+        worker = worker or await self._started(variant)
+        await worker.ask("confine", _PATIENCE_SECONDS, scratch=worker.scratch, **self._confinement)
+        return worker
+
+    async def _prepared(self, worker: Worker, variant: int | None) -> Worker:
+        files = {module.name: module.file for module in self._modules.values()}
+        named = [
+            f"{module.name}.{name}" for module in self._modules.values() for name in module.only
+        ]
+        await worker.ask("prepare", _PATIENCE_SECONDS, files=files, named=named, variant=variant)
+        return worker
+
+    async def _survey(self) -> Survey:
+        worker = await self._started(None)
+        interpreter = await self._interpreter(worker)
+        targets = Targets(
+            Path(self.job.root),
+            list(map(Path, interpreter["path"])),
+            Path(interpreter["stdlib"]),
+            interpreter["stdlib_names"],
+            lambda name, roots: worker.ask("find", _PATIENCE_SECONDS, name=name, roots=roots),
+        )
+        for target in dict.fromkeys(self.job.targets):
+            await targets.add(target)
+        if not self.job.targets:
+            targets.add_project()
+        self._confinement = await asyncio.to_thread(_confinement, self.job, interpreter, targets)
+        await self._confined(None, worker)
+        await _follow_names(worker, targets)
+
+        self._modules = dict(targets.modules)
+        start = time.monotonic()
+        worker, failures = await self._import_all(worker)
+        seconds = time.monotonic() - start
+        found = await worker.ask("survey", _PATIENCE_SECONDS)
+        self._loaded = {worker}
+        self._idle[None] = [worker]
+
+        found["modules"] = [self._modules[m["name"]].model_dump() | m for m in found["modules"]]
+        survey = Survey(**found)
+        problems = targets.problems + _import_problems(failures) + _empty(targets, survey, failures)
+        return Survey(**found, import_seconds=seconds, problems=tuple(problems))
+
+    async def _interpreter(self, worker: Worker) -> dict[str, Any]:
+        try:
+            interpreter: dict[str, Any] = await worker.ask("describe", IMPORT_SECONDS)
+        except WorkerDied as death:
+            raise UsageError(f"{self._python} is no use as --python: it {death}") from None
+        if interpreter["obstacle"] and self.job.confined:
+            raise UsageError(
+                f"generated calls cannot be confined here: {interpreter['obstacle']}. They may do"
+                " anything that the code can do; to run them all the same, pass --unconfined"
+            )
+        self._python = interpreter["executable"]
+        return interpreter
+
+    async def _import_all(self, worker: Worker) -> tuple[Worker, dict[str, str]]:
+        """A module that takes the worker down is left out, and a new worker starts over."""
+        failures: dict[str, str] = {}
+        while True:
+            await self._prepared(worker, None)
+            for name in self._modules:
+                try:
+                    if problem := await worker.ask("load", IMPORT_SECONDS, module=name):
+                        failures[name] = problem
+                except WorkerDied as death:
+                    failures[name] = f"importing it {death}"
+                    del self._modules[name]
+                    worker = await self._confined(None)
+                    break
+            else:
+                return worker, failures
+
+
+def _confinement(job: Job, interpreter: dict[str, Any], targets: Targets) -> dict[str, Any]:
+    modules = [*targets.modules.values(), *(module for module, _ in targets.named.values())]
+    roots = list(dict.fromkeys(root for module in modules for root in module.roots))
+    libraries = [
+        Path(p, name) for p in interpreter["prefixes"] for name in ("lib", "lib64", "share")
+    ]
+    libraries += [p for p in targets.sys_path if p.name.endswith("-packages") or p.is_file()]
+    own = [
+        entry
+        for entry in targets.sys_path
+        if entry == targets.root or not any(entry.is_relative_to(p.resolve()) for p in libraries)
+    ]
+    editable = [Path(unquote(urlparse(url).path)).resolve() for url in interpreter["editable"]]
+    policy = policy_for(
+        trees=[*map(Path, roots), *own, *editable],
+        libraries=libraries,
+        modules=[Path(module.file) for module in modules],
+        extra=[Path(job.root, path).resolve() for path in job.read],
+        private=Path(job.root),
+    )
+    return {"roots": roots, "enforced": job.confined, **policy._asdict()}
+
+
+async def _follow_names(worker: Worker, targets: Targets) -> None:
+    for target, (module, name) in targets.named.items():
+        found = await worker.ask("define", _PATIENCE_SECONDS, module=module.name, qualname=name)
+        if "problem" in found or not found["file"].endswith(".py"):
+            message = found.get("problem", f"{name} is not written in Python")
+            targets.problems.append(Problem(target=target, message=message))
+        else:
+            home = Module(name=found["module"], file=found["file"], roots=module.roots)
+            targets.select(target, home, found["qualname"])
+
+
+def _import_problems(failures: dict[str, str]) -> list[Problem]:
+    """One cause, such as a package's broken `__init__.py`, gets one message."""
+    modules: dict[str, list[str]] = {}
+    for name, message in failures.items():
+        modules.setdefault(message, []).append(name)
+    return [
+        Problem(
+            target=names[0] + (f" (and {len(names) - 1} more)" if names[1:] else ""), message=text
+        )
+        for text, names in modules.items()
+    ]
+
+
+def _empty(targets: Targets, survey: Survey, failures: dict[str, str]) -> list[Problem]:
+    explained = {unit.module for unit in survey.chosen} | set(failures)
+    return [
+        Problem(target=target, message="nothing to test: it has no Python functions or methods")
+        for target, modules in targets.members.items()
+        if not explained.intersection(modules) and (modules or target not in targets.refused)
+    ]

@@ -1,0 +1,1 @@
+"""The vocabulary of the agents' messages, as pydantic models, and its KQML text form."""

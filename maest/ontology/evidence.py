@@ -1,0 +1,152 @@
+"""Cases, and what happened when they ran. A `case` is the text that `core.cases` reads."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from ..core.goals import Rank
+from .model import Model
+
+Place = tuple[str, int]
+Stop = Literal["blocked", "timed_out", "out_of_memory", "exited", "crashed", "lost"]
+Oracle = Literal["doctest", "return_annotation", "defined_names", "no_crash"]
+
+
+class Assignment(Model):
+    """A unit's part in a tester's turn. `limit` is the seconds that one case may take."""
+
+    unit: str
+    share: float = 1.0
+    limit: float = 0.05
+    cautious: bool = False
+
+
+class Candidate(Model):
+    case: str
+    entry: str
+    rank: Rank
+    goals: tuple[int, ...]
+    # Names the fault that the case seems to show, the same for every case that shows it.
+    suspicion: str = ""
+    # `module:line` of the doctest example that the case repeats.
+    example: str = ""
+    makes_object: bool = False
+    tester: str = ""
+
+
+class Effort(Model):
+    unit: str
+    runs: int = 0
+    completed: int = 0
+    gained: int = 0
+    seconds: float = 0.0
+    exhausted: bool = False
+    stops: dict[Stop, int] = {}
+
+
+class Incident(Model):
+    """A case that was stopped. `detail` completes "it tried to ..."."""
+
+    unit: str
+    kind: Stop
+    detail: str
+    case: str
+
+
+class Check(Model):
+    """After the step `after`, `subject` stands in `relation` to `expected`."""
+
+    after: int
+    subject: str
+    relation: Literal["equals", "nan", "instance", "callable"]
+    expected: str
+
+
+class Observation(Model):
+    outcome: Literal["returned", "raised", "unstable"] | Stop
+    detail: str = ""
+    exception: str = ""
+    deliberate: bool = False
+    stack: tuple[Place, ...] = ()
+    finishes: tuple[Literal["", "list", "take", "await"], ...] = ()
+    checks: tuple[Check, ...] = ()
+    wrote: bool = False
+    warned: bool = False
+    seeded: bool = False
+    unset: tuple[str, ...] = ()
+    # A return annotation that the result broke, and whether the input is above suspicion.
+    promised: str = ""
+    returned: str = ""
+    returned_type: str = ""
+    certain: bool = False
+
+
+class Replay(Model):
+    """Each distinct thing that a case did, over its runs in different surroundings."""
+
+    candidate: Candidate
+    observations: tuple[Observation, ...]
+
+    @property
+    def is_stable(self) -> bool:
+        endings = {(seen.outcome, seen.exception, seen.finishes) for seen in self.observations}
+        return len(endings) == 1 and self.observations[0].outcome in ("returned", "raised")
+
+
+class ExampleResult(Model):
+    source: str
+    want: str
+    raises: str
+    line: int
+    got: str
+    raised: str = ""
+    exception_classes: tuple[str, ...] = ()
+    stack: tuple[Place, ...] = ()
+    entered: tuple[Place, ...] = ()
+
+
+class DocstringRun(Model):
+    module: str
+    qualname: str
+    results: tuple[ExampleResult, ...]
+
+
+class Script(Model):
+    """A doctest example, after those that lead up to it."""
+
+    module: str
+    setup: tuple[str, ...]
+    source: str
+    want: str
+    raises: str
+
+
+class Claim(Model):
+    """Something that an oracle says should hold, and what each run gave."""
+
+    oracle: Oracle
+    entry: str
+    holder: str
+    place: Place
+    expected: str
+    observed: tuple[str, ...]
+    case: str = ""
+    finishes: tuple[str, ...] = ()
+    seeded: bool = False
+    # What a function returned against its annotation: as a value, if it can be written as one.
+    wrong_value: str = ""
+    wrong_type: str = ""
+    script: Script | None = None
+    results: tuple[ExampleResult, ...] = ()
+    # The other units that the run went through, which may be the ones at fault.
+    through: tuple[str, ...] = ()
+
+
+class TestCase(Model):
+    """A case that behaved the same in every run, with what a test of it should assert."""
+
+    __test__ = False
+
+    candidate: Candidate
+    observation: Observation
+    verified: bool = False

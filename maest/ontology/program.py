@@ -1,0 +1,104 @@
+"""What is to be tested: the job as the user gives it, and the program as it was found."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Literal
+
+from pydantic import Field
+
+from .capabilities import Artefact
+from .model import Model
+
+
+class Job(Model):
+    id: str
+    root: str
+    targets: tuple[str, ...] = ()
+    language: Literal["python"] = "python"
+    # The doctests and annotations in the source itself.
+    specification: Artefact = Artefact(type="specification", format="inline")
+    python: str
+    out: str
+    budget: float | None = Field(None, gt=0)
+    jobs: int = Field(1, ge=1)
+    seed: int = 0
+    confined: bool = True
+    env: tuple[str, ...] = ()
+    read: tuple[str, ...] = ()
+
+
+class Problem(Model):
+    """Why a target could not be tested."""
+
+    target: str
+    message: str
+
+
+class Module(Model):
+    name: str
+    file: str
+    # Folders that a test must add to sys.path to import it.
+    roots: tuple[str, ...] = ()
+    # The functions and classes that were asked for; none means the whole module.
+    only: tuple[str, ...] = ()
+    branches: tuple[int, ...] = ()
+    documented: tuple[str, ...] = ()
+    uses_sets: bool = False
+
+    def includes(self, qualname: str) -> bool:
+        return not self.only or any(f"{qualname}.".startswith(f"{name}.") for name in self.only)
+
+
+class Unit(Model):
+    module: str
+    qualname: str
+    spans: tuple[tuple[int, int], ...]
+    calls: tuple[str, ...] = ()
+    goals: tuple[int, ...] = ()
+    branches: tuple[int, ...] = ()
+    # Whether a test may call it directly. Other units are reached through their callers.
+    is_entry: bool = True
+
+    @property
+    def name(self) -> str:
+        return f"{self.module}.{self.qualname}"
+
+
+class Survey(Model):
+    kind: Literal["survey"] = "survey"
+    modules: tuple[Module, ...] = ()
+    units: tuple[Unit, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    goal_count: int = 0
+    reached_on_import: tuple[int, ...] = ()
+    import_seconds: float = 0.0
+
+    @cached_property
+    def module(self) -> dict[str, Module]:
+        return {module.name: module for module in self.modules}
+
+    @cached_property
+    def unit(self) -> dict[str, Unit]:
+        return {unit.name: unit for unit in self.units}
+
+    @cached_property
+    def chosen(self) -> list[Unit]:
+        """The units that the job is about."""
+        return [unit for unit in self.units if self.module[unit.module].includes(unit.qualname)]
+
+    @cached_property
+    def branches(self) -> frozenset[int]:
+        outside = [goal for module in self.modules if not module.only for goal in module.branches]
+        return frozenset([*outside, *(goal for unit in self.chosen for goal in unit.branches)])
+
+    @cached_property
+    def _units_by_file(self) -> dict[str, list[Unit]]:
+        found: dict[str, list[Unit]] = {module.file: [] for module in self.modules}
+        for unit in self.units:
+            found[self.module[unit.module].file].append(unit)
+        return found
+
+    def unit_at(self, file: str, line: int) -> Unit | None:
+        units = self._units_by_file.get(file, [])
+        return next((u for u in units for first, last in u.spans if first <= line <= last), None)

@@ -1,0 +1,161 @@
+"""The work that agents ask of each other. Each kind of work is followed by its result."""
+
+from __future__ import annotations
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from .capabilities import Capability
+from .evidence import Assignment, Candidate, Claim, DocstringRun, Effort, Incident, Replay, TestCase
+from .model import Model
+from .program import Job, Survey
+from .report import TesterResult
+
+
+class Plan(Model):
+    kind: Literal["plan"] = "plan"
+
+
+class Finding(Model):
+    """A claim that failed, and the others that are put down to the same fault."""
+
+    claim: Claim
+    also: tuple[Claim, ...] = ()
+
+
+class Tally(Model):
+    """What a job's search did."""
+
+    testers: tuple[TesterResult, ...] = ()
+    efforts: tuple[Effort, ...] = ()
+    incidents: tuple[Incident, ...] = ()
+    undone: tuple[str, ...] = ()
+
+
+class Conclusion(Model):
+    kind: Literal["conclusion"] = "conclusion"
+    survey: Survey
+    classes: tuple[tuple[str, ...], ...] = ()
+    findings: tuple[Finding, ...] = ()
+    tests: tuple[TestCase, ...] = ()
+    tally: Tally = Tally()
+
+
+class Inspect(Model):
+    """Answered by a `Survey`."""
+
+    kind: Literal["inspect"] = "inspect"
+
+
+class Exercise(Model):
+    """Test these units. The `last` of a job also settles the suite."""
+
+    kind: Literal["exercise"] = "exercise"
+    units: tuple[str, ...]
+    seconds: float
+    last: bool = False
+
+
+class Verdicts(Model):
+    kind: Literal["verdicts"] = "verdicts"
+    failed: tuple[Claim, ...] = ()
+    # By `module:line`, whether each doctest example that could be judged was met.
+    examples: dict[str, bool] = {}
+    tests: tuple[TestCase, ...] = ()
+    tally: Tally = Tally()
+
+
+class Generate(Model):
+    kind: Literal["generate"] = "generate"
+    tester: str
+    method: Capability
+    assignments: tuple[Assignment, ...]
+    seconds: float
+
+
+class Gain(Model):
+    kind: Literal["gain"] = "gain"
+    efforts: tuple[Effort, ...]
+    incidents: tuple[Incident, ...]
+    suspects: tuple[Candidate, ...]
+    ranks: str
+    cases: int
+
+
+class Propose(Model):
+    """`ranks` has a digit for each goal, saying how well it is reached already."""
+
+    kind: Literal["propose"] = "propose"
+    assignments: tuple[Assignment, ...]
+    seconds: float
+    seed: str
+    seeds: tuple[str, ...]
+    ranks: str
+    suspicions: tuple[str, ...]
+    examples_taken: tuple[str, ...]
+
+
+class Proposals(Model):
+    kind: Literal["proposals"] = "proposals"
+    candidates: tuple[Candidate, ...] = ()
+    efforts: tuple[Effort, ...] = ()
+    incidents: tuple[Incident, ...] = ()
+    # The docstrings whose examples the tester went through, which no later turn need repeat.
+    examples_taken: tuple[str, ...] = ()
+
+
+class Select(Model):
+    kind: Literal["select"] = "select"
+
+
+class Selection(Model):
+    kind: Literal["selection"] = "selection"
+    cases: tuple[Candidate, ...]
+
+
+class Execute(Model):
+    kind: Literal["execute"] = "execute"
+    suspects: tuple[Candidate, ...] = ()
+    docstrings: tuple[tuple[str, str], ...] = ()
+    suite: tuple[Candidate, ...] = ()
+
+
+class Evidence(Model):
+    """Also the work that an oracle is given."""
+
+    kind: Literal["evidence"] = "evidence"
+    suspects: tuple[Replay, ...] = ()
+    docstrings: tuple[DocstringRun, ...] = ()
+    suite: tuple[Replay, ...] = ()
+
+
+class Expectations(Model):
+    """Also the work that validation is given, with the examples judged earlier in the job."""
+
+    kind: Literal["expectations"] = "expectations"
+    claims: tuple[Claim, ...] = ()
+    tests: tuple[TestCase, ...] = ()
+    examples: dict[str, bool] = {}
+
+
+Work = Plan | Inspect | Exercise | Generate | Propose | Select | Execute | Evidence | Expectations
+Result = Conclusion | Survey | Verdicts | Gain | Proposals | Selection | Evidence | Expectations
+
+
+class Brief(Model):
+    """What every task of a job carries. `survey` is a content hash."""
+
+    job: Job
+    client: str
+    survey: str = ""
+
+
+class Task(Model):
+    """The facilitator gives it up as lost after `reply_within` seconds."""
+
+    kind: Literal["task"] = "task"
+    need: Capability
+    brief: Brief
+    work: Annotated[Work, Field(discriminator="kind")]
+    reply_within: float = Field(gt=0)

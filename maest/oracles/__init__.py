@@ -1,0 +1,1 @@
+"""Says what should have happened, and judges what did."""

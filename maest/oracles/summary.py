@@ -1,0 +1,108 @@
+"""Turns a job's conclusion into the figures and verdicts of its report."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+
+from ..languages.python.reproducers import claim_call
+from ..languages.python.source import call_text
+from ..ontology.evidence import Claim, Effort
+from ..ontology.report import Coverage, Fault, Report, Stopped, UnitResult, Verdict
+from ..ontology.tasks import Conclusion, Finding
+
+_MESSAGES = {
+    "doctest": "does not match the example in its docstring: expected {expected}, got {actual}",
+    "return_annotation": "returns {actual}, but is annotated to return {expected}",
+    "defined_names": "uses a name that has no value: {actual}",
+    "no_crash": "{actual}",
+}
+
+
+def summarise(job: str, conclusion: Conclusion, reproducers: Mapping[Claim, str]) -> Report:
+    survey, tally = conclusion.survey, conclusion.tally
+    reached = {goal for test in conclusion.tests for goal in test.candidate.goals}
+    covered = (reached | set(survey.reached_on_import)) & survey.branches
+    kept = Counter(test.candidate.tester for test in conclusion.tests)
+    stops = {effort.unit: effort.stops for effort in tally.efforts}
+    return Report(
+        job=job,
+        units=_units(conclusion, reached, covered),
+        faults=tuple(_fault(f, reproducers.get(f.claim, "")) for f in conclusion.findings),
+        coverage=Coverage(covered=len(covered), branches=len(survey.branches)),
+        testers=tuple(t.model_copy(update={"kept": kept[t.name]}) for t in tally.testers),
+        stopped=tuple(
+            Stopped(
+                unit=incident.unit,
+                kind=incident.kind,
+                detail=incident.detail,
+                call=call_text(incident.case) if incident.case else "",
+                count=stops.get(incident.unit, {}).get(incident.kind, 1),
+            )
+            for incident in tally.incidents
+        ),
+        problems=survey.problems,
+        undone=tally.undone,
+    )
+
+
+def _fault(finding: Finding, reproducer: str) -> Fault:
+    claim = finding.claim
+    expected, actual = claim.expected, claim.observed[0]
+    return Fault(
+        unit=claim.holder,
+        entry=claim.entry,
+        oracle=claim.oracle,
+        call=claim_call(claim),
+        message=_MESSAGES[claim.oracle].format(expected=expected, actual=actual),
+        expected=expected,
+        actual=actual,
+        file=claim.place[0],
+        line=claim.place[1],
+        also=tuple(map(claim_call, finding.also)),
+        reproducer=reproducer,
+    )
+
+
+def _units(conclusion: Conclusion, reached: set[int], covered: set[int]) -> tuple[UnitResult, ...]:
+    survey = conclusion.survey
+    failed_by: dict[str, list[str]] = defaultdict(list)
+    affected = set()
+    for finding in conclusion.findings:
+        claims = (finding.claim, *finding.also)
+        failed_by[finding.claim.holder] += map(claim_call, claims)
+        affected.update(claim.entry for claim in claims)
+    level = {name: index for index, names in enumerate(conclusion.classes) for name in names}
+    tests = Counter(test.candidate.entry for test in conclusion.tests)
+    efforts = {effort.unit: effort for effort in conclusion.tally.efforts}
+
+    def verdict(name: str) -> Verdict:
+        if name in failed_by:
+            return "failed"
+        if name in affected:
+            return "affected"
+        if reached.intersection(survey.unit[name].goals):
+            return "passed"
+        return _why_untested(efforts.get(name), bool(conclusion.tally.undone))
+
+    return tuple(
+        UnitResult(
+            name=unit.name,
+            verdict=verdict(unit.name),
+            level=level.get(unit.name, 0),
+            covered=len(covered.intersection(unit.branches)),
+            branches=len(unit.branches),
+            tests=tests[unit.name],
+            failed_by=tuple(failed_by.get(unit.name, ())),
+        )
+        for unit in survey.units
+        if survey.module[unit.module].includes(unit.qualname) or unit.name in failed_by
+    )
+
+
+def _why_untested(effort: Effort | None, is_work_undone: bool) -> Verdict:
+    stops = Counter(effort.stops if effort else {})
+    if not stops:
+        return "lost" if is_work_undone else "not_run"
+    reason = stops.most_common(1)[0][0]
+    return "timed_out" if reason == "timed_out" else "lost" if reason == "lost" else "blocked"

@@ -1,0 +1,1 @@
+"""Decides what is tested when, and for how long."""

@@ -1,0 +1,201 @@
+"""Decides whose turn it is: time moves to the units and testers that still gain. No I/O."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..core.goals import Rank, unpack
+from ..ontology.evidence import Assignment, Effort, Stop
+from ..ontology.program import Survey
+
+_LONGEST_TURN, _SHORTEST_TURN = 0.4, 0.004
+# Messages and a fork cost some milliseconds a turn, so a turn takes in several units.
+_SECONDS_A_UNIT, _MOST_UNITS = 0.02, 40
+_CASE_LIMITS = (0.05, 0.25, 1.25)
+# Runs without gain after which a unit is left: with branches missing, with only lesser goals
+# missing, and with nothing missing, when faults may still lie on paths already covered.
+_PATIENCE_RUNS = (400_000, 25_000, 3_000)
+_PATIENCE_SECONDS = (20.0, 1.0, 0.3)
+_MOST_BLOCKED, _MOST_DEATHS = 3000, 30
+
+
+class Turn(NamedTuple):
+    tester: str
+    assignments: tuple[Assignment, ...]
+    seconds: float
+
+
+@dataclass
+class _Arm:
+    """One tester on one unit."""
+
+    tried: bool = False
+    exhausted: bool = False
+    idle_seconds: float = 0.0
+
+
+@dataclass
+class _Account:
+    goals: list[int]
+    branches: list[int]
+    arms: dict[str, _Arm] = field(default_factory=lambda: defaultdict(_Arm))
+    stops: Counter[Stop] = field(default_factory=Counter)
+    runs: int = 0
+    completed: int = 0
+    idle_runs: int = 0
+    idle_seconds: float = 0.0
+    slowness: int = 0
+
+
+class Ledger:
+    def __init__(self, survey: Survey) -> None:
+        # By name, each tester's claim on the time, and the order of their first turns.
+        self.testers: Mapping[str, float] = {}
+        self.ranks = bytearray([Rank.UNREACHED]) * survey.goal_count
+        self._accounts = {name: _account(survey, name) for name in survey.unit}
+        self._busy: set[str] = set()
+        # Goals of private units with no known caller: any unit of the module may lead to them.
+        self._strays: dict[str, list[int]] = defaultdict(list)
+        self._module = {unit.name: unit.module for unit in survey.units}
+        claimed = {g for u in survey.units if u.is_entry for g in self._accounts[u.name].branches}
+        for unit in survey.chosen:
+            self._strays[unit.module] += [goal for goal in unit.branches if goal not in claimed]
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._busy
+
+    def next_turn(self, units: Sequence[str], seconds_left: float, lanes: int) -> Turn | None:
+        """None when no unit is worth more time now. Each turn must be `settle`d."""
+        if seconds_left <= 0:
+            return None
+        strays = {module: self._missing(goals) for module, goals in self._strays.items()}
+        needs = {u: need for u in units if (need := self._need(u, strays.get(self._module[u], 0)))}
+        free = {u: need for u, need in needs.items() if self._can_run(u, seconds_left)}
+        if len(needs) >= lanes:
+            free = {u: need for u, need in free.items() if u not in self._busy}
+        turn = self._opening(free, len(needs), seconds_left, lanes) or self._best(
+            free, seconds_left, lanes
+        )
+        self._busy.update(assignment.unit for assignment in (turn.assignments if turn else ()))
+        return turn
+
+    def _opening(
+        self, free: dict[str, float], needy: int, seconds_left: float, lanes: int
+    ) -> Turn | None:
+        """Every tester tries every unit once; when time is short, the strongest goes first."""
+        order = list(self.testers)
+        if seconds_left * lanes < needy * _SECONDS_A_UNIT:
+            order.sort(key=lambda tester: -self.testers[tester])
+        for tester in order:
+            fresh = [unit for unit in free if not self._accounts[unit].arms[tester].tried]
+            if fresh:
+                batch = fresh[: min(_MOST_UNITS, -(-len(fresh) // lanes))]
+                claim = self.testers[tester] / sum(self.testers.values())
+                fair = seconds_left * min(1, lanes * len(batch) / len(fresh))
+                seconds = min(fair * claim, len(batch) * _SECONDS_A_UNIT * (1 + 2 * claim))
+                return self._turn(tester, dict.fromkeys(batch, 1.0), seconds)
+        return None
+
+    def _best(self, free: dict[str, float], seconds_left: float, lanes: int) -> Turn | None:
+        worth = {
+            (unit, tester): need * claim / (arm.idle_seconds + _SECONDS_A_UNIT)
+            for unit, need in free.items()
+            for tester, claim in self.testers.items()
+            if not (arm := self._accounts[unit].arms[tester]).exhausted
+        }
+        if not worth:
+            return None
+        ranked = sorted(worth, key=worth.__getitem__, reverse=True)
+        best = ranked[0]
+        rivals = [k for k in ranked if k[1] == best[1] and worth[k] > worth[best] / 8]
+        most = min(int(_LONGEST_TURN / _SECONDS_A_UNIT), -(-len(rivals) // lanes))
+        shares = {unit: worth[unit, tester] ** 0.5 for unit, tester in rivals[:most]}
+        idle = sum(self._accounts[unit].arms[best[1]].idle_seconds for unit in shares)
+        seconds = min(_LONGEST_TURN, seconds_left, len(shares) * 2 * _SECONDS_A_UNIT + idle / 2)
+        return self._turn(best[1], shares, seconds)
+
+    def _turn(self, tester: str, shares: dict[str, float], seconds: float) -> Turn:
+        assignments = []
+        for unit, share in shares.items():
+            account = self._accounts[unit]
+            cautious = account.stops["timed_out"] + account.stops["out_of_memory"] > 0
+            limit = _CASE_LIMITS[account.slowness]
+            assignments.append(Assignment(unit=unit, share=share, limit=limit, cautious=cautious))
+        return Turn(tester, tuple(assignments), max(seconds, _SHORTEST_TURN))
+
+    def _missing(self, goals: list[int]) -> int:
+        return sum(self.ranks[goal] > Rank.ILL_TYPED for goal in goals)
+
+    def _need(self, unit: str, strays: int) -> float:
+        account = self._accounts[unit]
+        branches = self._missing(account.branches) + min(strays, 1) / 2 + (not account.completed)
+        lesser = sum(self.ranks[goal] > Rank.INCIDENTAL for goal in account.goals)
+        level = 0 if branches else 1 if lesser else 2
+        untried = any(not account.arms[tester].tried for tester in self.testers)
+        is_spent = (
+            account.idle_runs > _PATIENCE_RUNS[level]
+            or account.idle_seconds > _PATIENCE_SECONDS[level]
+        )
+        stops = account.stops
+        is_hopeless = not account.completed and (
+            account.slowness == len(_CASE_LIMITS)
+            or stops["blocked"] > _MOST_BLOCKED
+            or stops.total() - stops["blocked"] > _MOST_DEATHS
+        )
+        if is_hopeless or (is_spent and not untried):
+            return 0.0
+        return float((branches**0.5, 0.15, 0.1)[level])
+
+    def _can_run(self, unit: str, seconds_left: float) -> bool:
+        slowness = self._accounts[unit].slowness
+        return not slowness or 2 * _CASE_LIMITS[slowness] < seconds_left
+
+    def settle(self, turn: Turn, efforts: Iterable[Effort], ranks: str | None) -> None:
+        self._busy.difference_update(assignment.unit for assignment in turn.assignments)
+        if ranks is not None:
+            self.ranks = bytearray(map(min, self.ranks, unpack(ranks)))
+        limits = {assignment.unit: assignment.limit for assignment in turn.assignments}
+        for effort in efforts:
+            account = self._accounts[effort.unit]
+            arm = account.arms[turn.tester]
+            arm.tried, arm.exhausted = True, effort.exhausted
+            account.runs += effort.runs
+            account.completed += effort.completed
+            account.stops.update(effort.stops)
+            if effort.gained:
+                # Not to zero: a unit that once took long to gain will do so again.
+                arm.idle_seconds /= 3
+                account.idle_runs, account.idle_seconds = 0, 0.0
+            else:
+                arm.idle_seconds += effort.seconds
+                account.idle_runs += effort.runs
+                account.idle_seconds += effort.seconds
+            # A unit that has never finished a case may simply be slow.
+            if not account.completed and effort.stops.get("timed_out"):
+                account.slowness = _CASE_LIMITS.index(limits[effort.unit]) + 1
+
+    def efforts(self) -> tuple[Effort, ...]:
+        return tuple(
+            Effort(unit=name, runs=account.runs, completed=account.completed, stops=+account.stops)
+            for name, account in self._accounts.items()
+            if account.runs
+        )
+
+
+def _account(survey: Survey, name: str) -> _Account:
+    """A unit answers for its own goals, and for those of the private units that it leads to."""
+    units = {name: survey.unit[name]}
+    waiting = [name]
+    while waiting:
+        for callee in map(survey.unit.__getitem__, units[waiting.pop()].calls):
+            if not callee.is_entry and callee.name not in units:
+                units[callee.name] = callee
+                waiting.append(callee.name)
+    return _Account(
+        [goal for unit in units.values() for goal in unit.goals],
+        [goal for unit in units.values() for goal in unit.branches],
+    )

@@ -1,0 +1,28 @@
+"""How long a job searches, and how much of that each class gets at first."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ..ontology.program import Survey
+
+LONGEST_DEFAULT_BUDGET = 60.0
+# The rest goes, once every class has had its turn, to whichever units still gain.
+_FIRST_PASS = 0.4
+
+
+def default_budget(survey: Survey) -> float:
+    return min(LONGEST_DEFAULT_BUDGET, 2 + (len(survey.branches) + len(survey.chosen)) / 25)
+
+
+def first_shares(classes: Sequence[Sequence[str]], survey: Survey, budget: float) -> list[float]:
+    sizes = [
+        sum(4 + len(survey.unit[name].goals) for name in names if survey.unit[name].is_entry)
+        for names in classes
+    ]
+    return [budget * _FIRST_PASS * size / (sum(sizes) or 1) for size in sizes]
+
+
+def time_to_replay(survey: Survey, cases: int, budget: float) -> float:
+    """What a large job leaves of its budget, so that settling the suite does not make it late."""
+    return min(max(cases * 0.004 + survey.import_seconds - 1.0, 0.0), budget / 3)

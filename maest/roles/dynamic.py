@@ -1,0 +1,217 @@
+"""Shares out the search budget, then has what was found executed, judged and validated."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections import Counter
+from dataclasses import dataclass, field
+
+from ..core.errors import MaestError
+from ..core.goals import Rank
+from ..ontology.capabilities import Capability, subsumes
+from ..ontology.evidence import Candidate, Incident
+from ..ontology.messages import Progress, Provider
+from ..ontology.program import Survey
+from ..ontology.report import TesterResult
+from ..ontology.tasks import (
+    Brief,
+    Evidence,
+    Execute,
+    Exercise,
+    Expectations,
+    Gain,
+    Generate,
+    Result,
+    Select,
+    Selection,
+    Tally,
+    Task,
+    Verdicts,
+)
+from ..planning.budget import Ledger, Turn
+from ..planning.schedule import time_to_replay
+from ..society.member import Member, NotUnderstood
+from . import needs
+
+# By method, a tester's claim on the time, in the order of first turns. Partitions go first because
+# the first case to reach a goal is the one that is kept, and theirs are the plainest.
+_CLAIMS = {
+    "equivalence_partitioning": 0.2,
+    "random_testing": 0.04,
+    "structural": 1.0,
+    "method": 0.3,
+}
+_MOST_FAILED_TURNS = 5
+
+
+@dataclass
+class _Campaign:
+    brief: Brief
+    survey: Survey
+    ledger: Ledger
+    suspects: list[Candidate] = field(default_factory=list)
+    suspected: int = 0
+    cases: int = 0
+    judged_docstrings: set[tuple[str, str]] = field(default_factory=set)
+    examples: dict[str, bool] = field(default_factory=dict)
+    incidents: dict[tuple[str, str], Incident] = field(default_factory=dict)
+    runs: Counter[str] = field(default_factory=Counter)
+    seconds: dict[str, float] = field(default_factory=dict)
+    failures: list[str] = field(default_factory=list)
+
+
+class DynamicTesting(Member):
+    role = "dynamic"
+    capabilities = (needs.DYNAMIC_TESTING,)
+
+    async def join(self) -> None:
+        self._campaigns: dict[str, _Campaign] = {}
+        self._testers: dict[str, Capability] = {}
+        await super().join()
+        await self.subscribe(needs.CASE_GENERATION, self._testers_changed)
+
+    def _testers_changed(self, providers: tuple[Provider, ...]) -> None:
+        offers = {
+            p.role: c
+            for p in providers
+            for c in p.capabilities
+            if c.satisfies(needs.CASE_GENERATION)
+        }
+        self._testers = dict(
+            sorted(offers.items(), key=lambda item: list(_CLAIMS).index(_kind(item[1])))
+        )
+
+    async def perform(self, task: Task) -> Result:
+        if not isinstance(work := task.work, Exercise):
+            raise NotUnderstood
+        job, survey = task.brief.job, self.survey(task.brief)
+        if job.id not in self._campaigns:
+            self._campaigns[job.id] = _Campaign(task.brief, survey, Ledger(survey))
+        campaign = self._campaigns[job.id]
+        entries = [name for name in work.units if survey.unit[name].is_entry]
+        start = time.monotonic()
+        await asyncio.gather(
+            *(self._search(campaign, entries, work, start) for _ in range(job.jobs))
+        )
+        verdicts = await self._judge(campaign, work)
+        if work.last:
+            del self._campaigns[job.id]
+            return verdicts.model_copy(update={"tally": _tally(campaign)})
+        return verdicts
+
+    async def _search(
+        self, campaign: _Campaign, units: list[str], work: Exercise, start: float
+    ) -> None:
+        job, ledger = campaign.brief.job, campaign.ledger
+        while not self.cancelled[job.id].is_set() and len(campaign.failures) < _MOST_FAILED_TURNS:
+            left = start + work.seconds - time.monotonic()
+            if work.last:
+                left -= time_to_replay(campaign.survey, campaign.cases, work.seconds)
+            ledger.testers = {name: _CLAIMS[_kind(offer)] for name, offer in self._testers.items()}
+            if turn := ledger.next_turn(units, left, job.jobs):
+                await self._give(campaign, turn)
+            elif ledger.is_idle or left <= 0:
+                return
+            else:
+                await asyncio.sleep(0.01)
+
+    async def _give(self, campaign: _Campaign, turn: Turn) -> None:
+        method = needs.CASE_GENERATION.model_copy(
+            update={"method": self._testers[turn.tester].method}
+        )
+        work = Generate(
+            tester=turn.tester, method=method, assignments=turn.assignments, seconds=turn.seconds
+        )
+        try:
+            gain = await self.delegate(
+                needs.SUITE_SELECTION, campaign.brief, work, Gain, needs.PATIENCE_SECONDS
+            )
+        except MaestError as error:
+            campaign.failures.append(f"a turn of {turn.tester} was lost: {error}")
+            campaign.ledger.settle(turn, (), None)
+            return
+        campaign.ledger.settle(turn, gain.efforts, gain.ranks)
+        campaign.suspects += gain.suspects
+        campaign.suspected += len(gain.suspects)
+        campaign.cases = gain.cases
+        campaign.runs[turn.tester] += sum(effort.runs for effort in gain.efforts)
+        spent = sum(effort.seconds for effort in gain.efforts)
+        campaign.seconds[turn.tester] = campaign.seconds.get(turn.tester, 0.0) + spent
+        for incident in gain.incidents:
+            campaign.incidents.setdefault((incident.unit, incident.kind), incident)
+        self._report(campaign)
+
+    def _report(self, campaign: _Campaign, stage: str = "") -> None:
+        survey, brief, ranks = campaign.survey, campaign.brief, campaign.ledger.ranks
+        on_import = set(survey.reached_on_import)
+        progress = Progress(
+            job=brief.job.id,
+            stage=stage,
+            covered=sum(ranks[goal] < Rank.UNFIT or goal in on_import for goal in survey.branches),
+            branches=len(survey.branches),
+            cases=campaign.runs.total(),
+            suspects=campaign.suspected,
+        )
+        self.tell(brief.client, "inform", progress, conversation_id=brief.job.id)
+
+    async def _judge(self, campaign: _Campaign, work: Exercise) -> Verdicts:
+        brief, patience = campaign.brief, needs.PATIENCE_SECONDS
+        suite: tuple[Candidate, ...] = ()
+        if work.last:
+            self._report(campaign, "replaying")
+            suite = (
+                await self.delegate(needs.SUITE_SELECTION, brief, Select(), Selection, patience)
+            ).cases
+        execute = Execute(
+            suspects=tuple(campaign.suspects), docstrings=_docstrings(campaign, work), suite=suite
+        )
+        campaign.suspects = []
+        if execute == Execute():
+            return Verdicts()
+        try:
+            evidence = await self.delegate(needs.EXECUTION, brief, execute, Evidence, patience)
+            expected = await self.delegate(needs.ORACLE, brief, evidence, Expectations, patience)
+            expected = expected.model_copy(update={"examples": campaign.examples})
+            verdicts = await self.delegate(needs.VALIDATION, brief, expected, Verdicts, patience)
+        except MaestError as error:
+            campaign.failures.append(f"cases could not be judged: {error}")
+            return Verdicts()
+        campaign.examples = verdicts.examples
+        for replay in evidence.suite:
+            for seen in replay.observations:
+                if seen.outcome == "blocked":
+                    case, unit = replay.candidate.case, replay.candidate.entry
+                    incident = Incident(unit=unit, kind="blocked", detail=seen.detail, case=case)
+                    campaign.incidents.setdefault((unit, "blocked"), incident)
+        return verdicts
+
+
+def _kind(offer: Capability) -> str:
+    return next(method for method in _CLAIMS if subsumes(method, offer.method))
+
+
+def _docstrings(campaign: _Campaign, work: Exercise) -> tuple[tuple[str, str], ...]:
+    """A unit's own with its class; those of classes and modules at the end."""
+    units = set(work.units)
+    due = [
+        (module.name, qualname)
+        for module in campaign.survey.modules
+        for qualname in module.documented
+        if (module.includes(qualname) if work.last else f"{module.name}.{qualname}" in units)
+        and (module.name, qualname) not in campaign.judged_docstrings
+    ]
+    campaign.judged_docstrings.update(due)
+    return tuple(due)
+
+
+def _tally(campaign: _Campaign) -> Tally:
+    return Tally(
+        testers=tuple(
+            TesterResult(name=name, cases=campaign.runs[name], kept=0, seconds=round(seconds, 3))
+            for name, seconds in campaign.seconds.items()
+        ),
+        efforts=campaign.ledger.efforts(),
+        incidents=tuple(campaign.incidents.values()),
+        undone=tuple(dict.fromkeys(campaign.failures)),
+    )

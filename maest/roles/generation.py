@@ -1,0 +1,76 @@
+"""Asks the testers for cases, merges them, and drops the redundant and the inconsistent."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+from ..core.goals import pack
+from ..generation.pool import Pool
+from ..ontology.tasks import (
+    Brief,
+    Gain,
+    Generate,
+    Proposals,
+    Propose,
+    Result,
+    Select,
+    Selection,
+    Task,
+)
+from ..society.member import Member, NotUnderstood
+from . import needs
+
+
+@dataclass
+class _Collection:
+    pool: Pool
+    turns: int = 0
+    # The docstrings whose examples a tester has been through.
+    examples_taken: set[str] = field(default_factory=set)
+
+
+class TestGeneration(Member):
+    role = "generation"
+    capabilities = (needs.SUITE_SELECTION,)
+
+    async def join(self) -> None:
+        self._collections: dict[str, _Collection] = {}
+        await super().join()
+
+    async def perform(self, task: Task) -> Result:
+        job = task.brief.job.id
+        if job not in self._collections:
+            self._collections[job] = _Collection(Pool(self.survey(task.brief)))
+        match task.work:
+            case Generate() as work:
+                return await self._generate(self._collections[job], task.brief, work)
+            case Select():
+                return Selection(cases=tuple(self._collections.pop(job).pool.suite()))
+        raise NotUnderstood
+
+    async def _generate(self, collection: _Collection, brief: Brief, work: Generate) -> Gain:
+        pool = collection.pool
+        collection.turns += 1
+        request = Propose(
+            assignments=work.assignments,
+            seconds=work.seconds,
+            seed=f"{brief.job.seed}/{collection.turns}",
+            seeds=pool.seeds(
+                [assignment.unit for assignment in work.assignments], collection.turns
+            ),
+            ranks=pack(pool.ranks),
+            suspicions=tuple(pool.suspicions),
+            examples_taken=tuple(collection.examples_taken),
+        )
+        proposals = await self.delegate(
+            work.method, brief, request, Proposals, needs.PATIENCE_SECONDS / 2
+        )
+        collection.examples_taken.update(proposals.examples_taken)
+        credited = (c.model_copy(update={"tester": work.tester}) for c in proposals.candidates)
+        return Gain(
+            suspects=tuple(pool.merge(credited)),
+            efforts=proposals.efforts,
+            incidents=proposals.incidents,
+            ranks=pack(pool.ranks),
+            cases=len(pool),
+        )

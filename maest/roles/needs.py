@@ -1,0 +1,14 @@
+"""The capabilities by which the built-in roles find each other."""
+
+from ..ontology.capabilities import Capability
+
+PLANNING = Capability.of("test_planning")
+DYNAMIC_TESTING = Capability.of("dynamic_testing")
+SUITE_SELECTION = Capability.of("test_suite_selection")
+CASE_GENERATION = Capability.of("test_case_generation", language="python")
+EXECUTION = Capability.of("test_execution", language="python")
+ORACLE = Capability.of("test_oracle_creation")
+VALIDATION = Capability.of("test_result_verification")
+
+# Beyond a task's own time: how long until it counts as lost. Workers have tighter limits.
+PATIENCE_SECONDS = 3600.0

@@ -1,0 +1,1 @@
+"""Starts workers, decides what they may see, and ends them."""

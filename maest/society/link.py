@@ -1,0 +1,118 @@
+"""A SPADE agent that always talks over the wire, loses no message, and reconnects."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Callable
+from typing import Any
+
+import slixmpp
+from spade.agent import Agent
+from spade.behaviour import CyclicBehaviour
+from spade.message import Message as Stanza
+
+from ..core.errors import MaestError
+from .server import LOOPBACK
+from .tls import DOMAIN, contexts
+
+_CONNECT_SECONDS = 30
+_RECONNECT_SECONDS = 0.2
+# SPADE keeps one container, and one event loop, for the whole process.
+_CONTAINER_LOCK = threading.Lock()
+
+
+class LinkedAgent(Agent):  # type: ignore[misc]
+    def __init__(self, name: str, password: str, port: int) -> None:
+        loop = asyncio.get_running_loop()
+        with _CONTAINER_LOCK:
+            # The container's first use would switch the whole process to uvloop.
+            policy = asyncio.get_event_loop_policy()
+            super().__init__(f"{name}@{DOMAIN}", password, port, verify_security=True)
+            asyncio.set_event_loop_policy(policy)
+            # Agents in the container would bypass the server.
+            self.container.unregister(self.jid)
+        self.set_loop(loop)
+        asyncio.set_event_loop(loop)
+        self.traces.size = 0
+        self._mailbox = _Mailbox()
+        self.add_behaviour(self._mailbox)
+        self._unsent: list[Stanza] | None = []
+
+    def on_stanza(self, sender: str, stanza: Stanza) -> None:
+        raise NotImplementedError
+
+    def on_bounce(self, receiver: str) -> None:
+        """A message could not be delivered."""
+
+    def on_reconnect(self) -> None:
+        """Messages sent to this agent meanwhile were not delivered."""
+
+    async def start(self, auto_register: bool = False) -> None:
+        # SPADE's own client would load the system's CA store and plugins that maest does not use.
+        client = self.client = slixmpp.ClientXMPP(
+            self.jid, self.password, escape_quotes=False, ssl_context=contexts().client
+        )
+        client.enable_direct_tls = False
+        connect: Callable[..., Any] = client.connect
+        client.connect = lambda **_: connect(host=LOOPBACK, port=self.xmpp_port)
+        client.add_event_handler("session_start", self._session_started)
+        client.add_event_handler("disconnected", self._disconnected)
+        client.add_event_handler(
+            "message_error", lambda stanza: self.on_bounce(stanza["from"].user)
+        )
+        try:
+            await asyncio.wait_for(self._async_connect(), _CONNECT_SECONDS)
+        except Exception as error:
+            await self.stop()
+            raise MaestError(f"{self.name} could not join the XMPP server: {error!r}") from error
+        self._alive.set()
+        self._mailbox.start()
+
+    def _session_started(self, _: object) -> None:
+        unsent, self._unsent = self._unsent or [], None
+        self.client.send_presence()
+        for stanza in unsent:
+            self.transmit(stanza)
+        if self.is_alive():
+            self.on_reconnect()
+
+    def _disconnected(self, _: object) -> None:
+        self._unsent = self._unsent or []
+        if self.is_alive():
+            self.loop.call_later(
+                _RECONNECT_SECONDS, lambda: self.is_alive() and self.client.connect()
+            )
+
+    def _message_received(self, stanza: Any) -> None:
+        # SPADE's dispatch formats every message for a debug log, and reorders them.
+        if stanza["type"] != "error":
+            self._mailbox.queue.put_nowait(Stanza.from_node(stanza))
+
+    def transmit(self, stanza: Stanza) -> None:
+        if self._unsent is None:
+            stanza.prepare(self.client).send()
+        else:
+            self._unsent.append(stanza)
+
+    async def stop(self) -> None:
+        self._alive.clear()
+        self._mailbox.kill()
+        self._mailbox.queue.put_nowait(None)
+        if self.client:
+            self.client.cancel_connection_attempt()
+            with contextlib.suppress(Exception):
+                await self.client.disconnect(wait=0.5)
+            self.client.abort()
+
+
+class _Mailbox(CyclicBehaviour):  # type: ignore[misc]
+    async def run(self) -> None:
+        try:
+            stanza = await self.queue.get()
+        except asyncio.CancelledError:
+            self.kill()  # SPADE would swallow it and go round again.
+            raise
+        if stanza is not None:
+            self.agent.on_stanza(stanza.sender.user, stanza)

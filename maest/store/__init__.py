@@ -1,0 +1,1 @@
+"""What maest keeps on disk."""

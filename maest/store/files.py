@@ -1,0 +1,48 @@
+"""Writes files without ever replacing one that is not maest's, or that someone has edited."""
+
+from __future__ import annotations
+
+import hashlib
+import itertools
+import os
+import secrets
+from pathlib import Path
+
+_SEAL = "# maest rewrites this file only while it is unedited. Checksum: "
+
+
+def _seal(body: bytes) -> bytes:
+    # git may have changed the line endings, which is no edit.
+    digest = hashlib.sha256(body.replace(b"\r\n", b"\n")).hexdigest()
+    return (_SEAL + digest[:16]).encode()
+
+
+def is_ours(path: Path) -> bool:
+    if path.is_symlink() or not path.is_file():
+        return False
+    first, _, body = path.read_bytes().partition(b"\n")
+    return first.rstrip() == _seal(body)
+
+
+def free_path(path: Path) -> Path:
+    """The path itself if it may be written, or else the first numbered one beside it that may."""
+    numbered = (path.with_stem(f"{path.stem}_{number}") for number in itertools.count(2))
+    return next(
+        p for p in itertools.chain([path], numbered) if not os.path.lexists(p) or is_ours(p)
+    )
+
+
+def write_sealed(path: Path, text: str) -> None:
+    body = text.encode()
+    write_whole(path, _seal(body) + b"\n" + body)
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    """A reader, or a crash, sees the old file or the new one."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
+    try:
+        draft.write_bytes(data)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Runs beside the code under test, in its interpreter. Standard library only."""

@@ -1,0 +1,19 @@
+"""Starts a worker: `python boot.py`, in the project's interpreter, where maest is not installed.
+
+The package is loaded under another name, so that the code under test may be maest itself.
+"""
+
+import importlib
+import os
+import sys
+import types
+
+if __name__ == "__main__":
+    here = os.path.dirname(os.path.realpath(__file__))
+    sys.path[:] = [entry for entry in sys.path if os.path.realpath(entry) != here]
+    if sys.version_info < (3, 10):  # noqa: UP036
+        sys.exit("maest needs Python 3.10 or newer, and this is " + sys.version.split()[0])
+    package = types.ModuleType("_maest")
+    package.__path__ = [os.path.dirname(here)]
+    sys.modules["_maest"] = package
+    importlib.import_module("_maest.worker.server").serve()

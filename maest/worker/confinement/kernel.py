@@ -1,0 +1,46 @@
+"""Linux system calls that the standard library does not wrap."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import signal
+import struct
+import sys
+from typing import Any
+
+_PR_SET_PDEATHSIG, _PR_SET_NO_NEW_PRIVS = 1, 38
+_CAPABILITY_VERSION_3 = 0x20080522
+_CAP_DAC_READ_SEARCH = 1 << 2
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def _checked(function: Any, *args: object) -> int:
+    result: int = function(*(ctypes.c_long(a) if isinstance(a, int) else a for a in args))
+    if result < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return result
+
+
+def syscall(number: int, *args: object) -> int:
+    return _checked(_libc.syscall, number, *args)
+
+
+def prctl(option: int, first: object, second: object = 0) -> None:
+    _checked(_libc.prctl, option, first, second, 0, 0)
+
+
+def die_with_parent() -> None:
+    if sys.platform == "linux":
+        prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
+
+
+def drop_privileges() -> None:
+    """Root keeps only the right to read other users' files, which Landlock then narrows."""
+    prctl(_PR_SET_NO_NEW_PRIVS, 1)
+    header = ctypes.create_string_buffer(struct.pack("Ii", _CAPABILITY_VERSION_3, 0))
+    held = ctypes.create_string_buffer(24)
+    _checked(_libc.capget, header, held)
+    kept = struct.unpack_from("I", held)[0] & _CAP_DAC_READ_SEARCH
+    _checked(_libc.capset, header, struct.pack("6I", kept, kept, 0, 0, 0, 0))

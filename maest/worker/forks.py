@@ -1,0 +1,161 @@
+"""Runs work in a forked child, and watches it from outside.
+
+The child posts each case on a shared board before running it. When it crashes, exits, or stays on
+one case too long, the board says which case that was.
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import fcntl
+import json
+import mmap
+import os
+import re
+import select
+import signal
+import struct
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, NoReturn
+
+from ..core.cases import encode
+from .confinement import kernel
+from .confinement.guard import CRASH_SIGNALS
+
+_HEADER = struct.Struct("QdI")
+_BOARD_SIZE = 1 << 18
+_POLL_SECONDS = 0.02
+# Allowed before the first case is posted, and added to every case's own limit.
+_START_SECONDS = 30.0
+_GRACE_SECONDS = 0.15
+# Out of the way of code that takes a small number for a file descriptor.
+_FIRST_PRIVATE_DESCRIPTOR = 200
+
+
+class Death(NamedTuple):
+    kind: str  # crashed, exited, timed_out, blocked or lost
+    detail: str
+    posted: str
+    stack: list[tuple[str, int]]  # file and line, innermost first
+
+
+@dataclass
+class Ending:
+    messages: list[Any] = field(default_factory=list)
+    death: Death | None = None
+
+
+class Channel:
+    """The child's side."""
+
+    def __init__(self, board: mmap.mmap, pipe: int) -> None:
+        self._board = board
+        self._pipe = open(pipe, "w")  # noqa: SIM115
+        self._serial = 0
+
+    def post(self, text: str, seconds: float) -> None:
+        self._serial += 1
+        data = text.encode() if len(text) < _BOARD_SIZE // 4 else b""
+        post = _HEADER.pack(self._serial, seconds, len(data)) + data
+        self._board[: len(post)] = post
+
+    def send(self, message: Any) -> None:
+        self._pipe.write(encode(message) + "\n")
+        self._pipe.flush()
+
+
+def out_of_the_way(descriptor: int) -> int:
+    moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _FIRST_PRIVATE_DESCRIPTOR)
+    os.close(descriptor)
+    return moved
+
+
+class Forks:
+    def __init__(self, kill: Callable[[int], None], private: list[int]) -> None:
+        """`kill` ends a child; children close the `private` descriptors."""
+        self._kill = kill
+        self._private = private
+
+    def run(self, work: Callable[[Channel], None]) -> Ending:
+        results, results_end = map(out_of_the_way, os.pipe())
+        dump, dump_end = map(out_of_the_way, os.pipe())
+        with mmap.mmap(-1, _BOARD_SIZE) as board:
+            board[: _HEADER.size] = _HEADER.pack(0, _START_SECONDS, 0)
+            pid = os.fork()
+            if pid == 0:
+                self._be_child(work, Channel(board, results_end), dump_end)
+            os.close(results_end)
+            os.close(dump_end)
+            with open(results, "rb", 0) as results_file, open(dump, "rb") as dump_file:
+                output, stalled = self._watch(pid, results_file, board)
+                _, status = os.waitpid(pid, 0)
+                stack = _stack(dump_file.read().decode(errors="replace"))
+            serial, seconds, size = _HEADER.unpack_from(board)
+            posted = board[_HEADER.size : _HEADER.size + size].decode()
+
+        messages = [json.loads(line) for line in output.split(b"\n")[:-1]]
+        match messages[-1:]:
+            case [{"finished": True}]:
+                return Ending(messages[:-1])
+            case [{"broke": str(trace)}] if serial == 0:
+                raise RuntimeError(trace)
+            case [{"broke": str(trace)}]:
+                return Ending(messages[:-1], Death("lost", trace, posted, []))
+        if stalled:
+            return Ending(messages, Death("timed_out", f"run for over {seconds:g} s", posted, []))
+        return Ending(messages, Death(*_cause(status), posted, stack))
+
+    def _be_child(self, work: Callable[[Channel], None], channel: Channel, dump: int) -> NoReturn:
+        try:
+            kernel.die_with_parent()
+            for descriptor in self._private:
+                os.close(descriptor)
+            os.set_blocking(dump, False)
+            faulthandler.enable(dump, all_threads=False)
+            work(channel)
+            channel.send({"finished": True})
+        except BaseException:
+            channel.send({"broke": traceback.format_exc()})
+        finally:
+            os._exit(0)
+
+    def _watch(self, pid: int, results: Any, board: mmap.mmap) -> tuple[bytes, bool]:
+        chunks: list[bytes] = []
+        current, waited, stalled = -1, 0.0, False
+        while True:
+            before = time.monotonic()
+            if select.select([results], [], [], _POLL_SECONDS)[0]:
+                if not (chunk := results.read(1 << 16)):
+                    # The code under test may have closed the pipe and gone on running.
+                    if not b"".join(chunks[-2:]).endswith(b'{"finished":true}\n'):
+                        self._kill(pid)
+                    return b"".join(chunks), stalled
+                chunks.append(chunk)
+            serial, seconds, _ = _HEADER.unpack_from(board)
+            # A pause of the whole machine is not the case's fault.
+            waited += min(time.monotonic() - before, 2 * _POLL_SECONDS)
+            if serial != current:
+                current, waited = serial, 0.0
+            elif waited > 1.5 * seconds + _GRACE_SECONDS and not stalled:
+                stalled = True
+                self._kill(pid)
+
+
+def _cause(status: int) -> tuple[str, str]:
+    code = os.waitstatus_to_exitcode(status)
+    if code >= 0:
+        return "exited", f"exit the process with status {code}"
+    if -code == signal.SIGSYS:
+        return "blocked", "make a forbidden system call from native code"
+    if -code in CRASH_SIGNALS:
+        return "crashed", signal.Signals(-code).name
+    return "exited", f"end the process by signal {-code}"
+
+
+def _stack(dump: str) -> list[tuple[str, int]]:
+    """faulthandler escapes whatever in a path is not ASCII."""
+    frames = re.findall(r'File "(.*)", line (\d+) in', dump)
+    return [(file.encode().decode("unicode_escape", "replace"), int(n)) for file, n in frames]

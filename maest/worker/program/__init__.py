@@ -1,0 +1,1 @@
+"""Finds, instruments, imports and describes the code under test."""

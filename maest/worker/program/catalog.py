@@ -1,0 +1,263 @@
+"""Every operation that the imported program offers, and the unit behind each."""
+
+from __future__ import annotations
+
+import ast
+import enum
+import functools
+import inspect
+import sys
+import types
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ...core.cases import Node, is_name
+from .loading import resolve
+from .naming import is_private, name_of, public_name
+from .operations import REFLECTED, SPECIAL_METHODS, Operation, Parameter, Signature
+from .shapes import DICT, INT, STR, Shape
+from .signatures import Signatures
+from .units import Source, Unit
+
+_CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
+# Inherited methods of these are the way to fill an object; those of `object` or a framework's
+# base class would only waste the search.
+_CONTAINER_MODULES = {"builtins", "collections", "collections.abc", "_collections_abc"}
+_CONTAINER_SPECIALS = {"__setitem__", "__getitem__", "__delitem__"}
+
+# What can be done with a function or a context manager that a step returned.
+INVOKE = Operation(
+    "invoke", "", Signature(more=Parameter("args"), more_named=Parameter("kwargs")), owner=object
+)
+ENTER = Operation("operator", "__enter__", Signature(), owner=object)
+
+
+class Catalog:
+    def __init__(self, sources: list[Source], named: list[str]) -> None:
+        """Private units are reached through their callers, unless they are among `named`."""
+        self.sources = {source.module: source for source in sources}
+        self.by_file = {source.file: source for source in sources}
+        self.units = {unit.name: unit for source in sources for unit in source.units.values()}
+        self.classes: dict[type, tuple[Source, str]] = {}
+        self.entries: dict[Unit, list[Operation]] = defaultdict(list)
+        self.producers: dict[type, list[Operation]] = defaultdict(list)
+        self._named = named
+        self._unit_by_id: dict[int, Unit] = {}
+        self._calls: dict[str, Operation] = {}
+        self._members: dict[type, dict[tuple[str, str, bool], Operation]] = {}
+        self._constructors: dict[type, Operation | None] = {}
+        self._methods: dict[tuple[int, str], Signature] = {}
+
+        for source in sources:
+            self._index(source)
+        attributes = [(cls, self._attributes(cls)) for cls in self.classes]
+        self.signatures = Signatures(sources, attributes)
+        for source in sources:
+            self._add_functions(source)
+        for cls in self.classes:
+            self._add_class(cls)
+
+    def _index(self, source: Source) -> None:
+        for qualname in source.classes:
+            if isinstance(cls := _defined(source, qualname), type):
+                self.classes[cls] = source, qualname
+        for unit in source.units.values():
+            if (found := _defined(source, unit.qualname)) is not None:
+                self._unit_by_id.setdefault(id(found), unit)
+
+    def _attributes(self, cls: type) -> set[str]:
+        source, qualname = self.classes[cls]
+        assigned = {
+            node.attr
+            for node in ast.walk(source.classes[qualname])
+            if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
+        }
+        return assigned | set(dir(cls)) | set(vars(cls).get("__annotations__", ()))
+
+    def unit_of(self, thing: Any) -> Unit | None:
+        if isinstance(thing, type):
+            found = (self.unit_of(member(thing, name)) for name in _CONSTRUCTORS)
+            return next(filter(None, found), None)
+        return self._unit_by_id.get(id(thing))
+
+    def unit_at(self, file: str, line: int) -> Unit | None:
+        units = self.by_file[file].units.values() if file in self.by_file else []
+        return next((u for u in units for first, last in u.spans if first <= line <= last), None)
+
+    def _is_offered(self, source: Source, qualname: str) -> bool:
+        name = f"{source.module}.{qualname}."
+        return (
+            not is_private(qualname)
+            or any(f"{wanted}.".startswith(name) for wanted in self._named)
+            or all(map(is_private, source.units))
+        )
+
+    def _add_call(self, name: str, function: Any, unit: Unit | None) -> Operation:
+        operation = self._calls[name] = Operation(
+            "call", name, self.signatures.of(function, unit), unit
+        )
+        if unit:
+            self.entries[unit].append(operation)
+        for shape in _alternatives(operation.signature.returns):
+            if shape.kind == "class":
+                self.producers[shape.cls].append(operation)
+        return operation
+
+    def _add_functions(self, source: Source) -> None:
+        for qualname, unit in source.units.items():
+            function = _defined(source, qualname)
+            is_special = qualname.startswith("__") and qualname.endswith("__")
+            if "." in qualname or is_special or not callable(function):
+                continue
+            if self._is_offered(source, qualname):
+                self._add_call(public_name(source.module, qualname), function, unit)
+
+    def _add_class(self, cls: type) -> None:
+        source, qualname = self.classes[cls]
+        members = self.members(cls)
+        if not self._is_offered(source, qualname):
+            return
+        for name, found, _ in _inherited(cls):
+            unit = self.unit_of(found)
+            is_called_on_class = isinstance(found, staticmethod | classmethod) and unit
+            if is_called_on_class and not name.endswith("__"):
+                if self._is_offered(source, f"{qualname}.{name}"):
+                    reference = public_name(source.module, f"{qualname}.{name}")
+                    operation = self._add_call(reference, getattr(cls, name), unit)
+                    if isinstance(found, classmethod) and operation not in self.producers[cls]:
+                        self.producers[cls].append(operation)
+        if self.constructor(cls) or issubclass(cls, enum.Enum) or self.producers[cls]:
+            for operation in members.values():
+                if operation.unit:
+                    self.entries[operation.unit].append(operation)
+
+    def constructor(self, cls: type) -> Operation | None:
+        if cls not in self._constructors:
+            self._constructors[cls] = None
+            if cls in self.classes:
+                source, qualname = self.classes[cls]
+                offered = self._is_offered(source, qualname)
+                name = public_name(source.module, qualname) if offered else None
+            else:
+                name = name_of(cls)
+            is_concrete = not inspect.isabstract(cls) and not getattr(cls, "_is_protocol", False)
+            if name and is_concrete and not issubclass(cls, enum.Enum):
+                self._constructors[cls] = self._add_call(name, cls, self.unit_of(cls))
+        return self._constructors[cls]
+
+    def members(self, cls: type) -> dict[tuple[str, str, bool], Operation]:
+        if cls not in self._members:
+            self._members[cls] = {}
+            if any(base in self.classes for base in cls.__mro__):
+                for name, found, base in _inherited(cls):
+                    for operation in self._member_operations(cls, name, found, base):
+                        key = operation.kind, operation.name, operation.reflected
+                        self._members[cls].setdefault(key, operation)
+        return self._members[cls]
+
+    def _member_operations(self, cls: type, name: str, found: Any, base: type) -> list[Operation]:
+        unit = self.unit_of(found)
+        if unit is None:
+            fills = not name.startswith("_") or name in _CONTAINER_SPECIALS
+            if not fills or base.__module__ not in _CONTAINER_MODULES or not callable(found):
+                return []
+        elif not self._is_offered(self.sources[unit.module], name) and unit.name not in self._named:
+            return []
+
+        def signature(function: Any) -> Signature:
+            # Shared by subclasses, so that what is learned of a parameter holds for them all.
+            if (key := (id(function), name)) not in self._methods:
+                self._methods[key] = self.signatures.of(function, unit, has_receiver=True)
+            return self._methods[key]
+
+        if isinstance(found, staticmethod | classmethod):
+            return []
+        if name in SPECIAL_METHODS:
+            kind, step_name, count = SPECIAL_METHODS[name]
+            taken = _operands(signature(found), count, cls, name)
+            return [Operation(kind, step_name, taken, unit, cls, name in REFLECTED)]
+        if name.endswith("__"):
+            return []
+        if isinstance(found, property):
+            operations = [Operation("get", name, _getter(signature(found.fget)), unit, cls)]
+            if found.fset:
+                setter = _operands(signature(found.fset), 1, cls, name)
+                operations.append(Operation("assign", name, setter, unit, cls))
+            return operations
+        if isinstance(found, functools.cached_property) or not callable(getattr(cls, name, None)):
+            return [
+                Operation("get", name, _getter(signature(getattr(found, "func", None))), unit, cls)
+            ]
+        return [Operation("method", name, signature(found), unit, cls)]
+
+    def operations_on(self, cls: type) -> list[Operation]:
+        if members := self.members(cls):
+            return list(members.values())
+        if cls in (types.FunctionType, types.MethodType, functools.partial):
+            return [INVOKE]
+        return [ENTER] if cls.__module__ == "contextlib" else []
+
+    def operation(self, step: Node, classes: Sequence[type]) -> Operation | None:
+        """What a step does, given the classes of its first arguments."""
+        if step.kind == "call" and step.name in self._calls:
+            return self._calls[step.name]
+        for position, cls in enumerate(classes[:2]):
+            if found := self.members(cls).get((step.kind, step.name, position == 1)):
+                return found
+        return INVOKE if step.kind == "invoke" else None
+
+    def adopt(self, name: str) -> None:
+        """Learns the signature behind a call that another process made up."""
+        if name not in self._calls and isinstance(cls := resolve(name), type):
+            if cls.__module__.partition(".")[0] not in sys.stdlib_module_names:
+                self.constructor(cls)
+
+
+def member(cls: type, name: str) -> Any:
+    return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
+
+
+def _inherited(cls: type) -> Iterator[tuple[str, Any, type]]:
+    seen: set[str] = set()
+    for base in cls.__mro__[:-1]:
+        for name, found in list(vars(base).items()):
+            if name not in seen and is_name(name):
+                seen.add(name)
+                yield name, found, base
+
+
+def _defined(source: Source, qualname: str) -> Any:
+    """The object as its module or class holds it, before any descriptor runs."""
+    found: Any = sys.modules[source.module]
+    for part in qualname.split("."):
+        if isinstance(found, type) and part.startswith("__") and not part.endswith("__"):
+            part = f"_{found.__name__.lstrip('_')}{part}"
+        found = getattr(found, "__dict__", {}).get(part)
+    return found
+
+
+def _alternatives(shape: Shape) -> tuple[Shape, ...]:
+    return shape.parts if shape.kind == "union" else (shape,)
+
+
+def _getter(signature: Signature) -> Signature:
+    return Signature(returns=signature.returns)
+
+
+def _operands(signature: Signature, count: int | None, cls: type, name: str) -> Signature:
+    """An operator passes exactly `count` arguments, whatever else its method would take."""
+    if count is None:
+        return signature
+    declared = signature.parameters + [Parameter("operand") for _ in range(count)]
+    if name.endswith(("item__", "contains__", "missing__")):
+        usual = [STR, INT]
+    elif name.endswith("__"):
+        usual = [Shape("class", cls=cls)] * 3 + [INT, DICT if hasattr(cls, "keys") else STR]
+    else:
+        usual = []
+    operands = [
+        Parameter(p.name, p.declared, p.guesses + usual * (1 + len(p.guesses) // 4))
+        for p in declared[:count]
+    ]
+    return Signature(operands, returns=signature.returns)

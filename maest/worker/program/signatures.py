@@ -1,0 +1,123 @@
+"""Reads what a callable takes and promises to return."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import inspect
+import sys
+import types
+from typing import Any
+
+from . import usage
+from .operations import Parameter, Signature
+from .shapes import ANY, NONE, Shape, shape_of, union
+from .units import Source, Unit
+
+_Kind = inspect.Parameter
+
+
+class Signatures:
+    def __init__(self, sources: list[Source], classes: list[tuple[type, set[str]]]) -> None:
+        self._sources = {source.module: source for source in sources}
+        self._classes = classes
+        self._names: dict[str, dict[str, Any]] = {}
+        self._module_uses: dict[str, usage.Uses] = {}
+        self._unit_uses: dict[Unit, usage.Uses] = {}
+
+    def names(self, module: str) -> dict[str, Any]:
+        """A module's globals, and what it imports for type checkers only or inside functions."""
+        if module not in self._names:
+            names = dict(getattr(sys.modules.get(module), "__dict__", {}))
+            source = self._sources.get(module)
+            for statement in _deferred_imports(source.tree) if source else []:
+                added: dict[str, Any] = {}
+                with contextlib.suppress(Exception):
+                    exec(compile(ast.Module([statement], []), "<imports>", "exec"), names, added)
+                names = added | names
+            self._names[module] = names
+        return self._names[module]
+
+    def of(self, function: Any, unit: Unit | None, has_receiver: bool = False) -> Signature:
+        try:
+            declared = inspect.signature(function)
+        except Exception:  # Many built-ins have none.
+            return Signature(more=Parameter("args"), more_named=Parameter("kwargs"))
+        names = self.names(unit.module if unit else getattr(function, "__module__", None) or "")
+        signature = Signature()
+        parameters = list(declared.parameters.values())
+        if has_receiver and parameters and parameters[0].kind is not _Kind.VAR_POSITIONAL:
+            del parameters[0]
+        positions_hold = True
+        for parameter in parameters:
+            if _is_implementation_detail(parameter):
+                positions_hold = False
+                continue
+            made = self._parameter(parameter, names, unit)
+            made.by_position &= positions_hold
+            if parameter.kind is _Kind.VAR_POSITIONAL:
+                signature.more = made if positions_hold else None
+            elif parameter.kind is _Kind.VAR_KEYWORD:
+                signature.more_named = made
+            elif made.by_position or made.by_name:
+                signature.parameters.append(made)
+        if not isinstance(function, type):
+            signature.returns = shape_of(declared.return_annotation, names)
+        return signature
+
+    def _parameter(self, declared: _Kind, names: dict[str, Any], unit: Unit | None) -> Parameter:
+        required = declared.default is _Kind.empty
+        shape = shape_of(declared.annotation, names)
+        if shape != ANY and declared.default is None:
+            shape = union(shape, NONE)
+        parameter = Parameter(
+            declared.name,
+            shape,
+            required=required,
+            by_position=declared.kind is not _Kind.KEYWORD_ONLY,
+            by_name=declared.kind is not _Kind.POSITIONAL_ONLY,
+            default=None if required else declared.default,
+        )
+        if shape == ANY and declared.kind not in (_Kind.VAR_POSITIONAL, _Kind.VAR_KEYWORD):
+            parameter.guesses = self._guesses(parameter, unit)
+        return parameter
+
+    def _guesses(self, parameter: Parameter, unit: Unit | None) -> list[Shape]:
+        """Repeated in proportion to how strong the evidence is."""
+        name = parameter.name.lstrip("_")
+        shapes = [*usage.like(parameter.default) * 6, *usage.guesses_by_name(name) * 2]
+        if unit is None:
+            return shapes
+        names = self.names(unit.module)
+        if unit.module not in self._module_uses:
+            self._module_uses[unit.module] = usage.uses_in(self._sources[unit.module].tree, names)
+        if unit not in self._unit_uses:
+            self._unit_uses[unit] = usage.uses_in(ast.Module([*unit.definitions], []), names)
+        here = usage.guesses(self._unit_uses[unit].get(name, []), self._classes)
+        elsewhere = usage.guesses(self._module_uses[unit.module].get(name, []), self._classes)
+        return shapes + here * 3 + elsewhere
+
+
+def _deferred_imports(tree: ast.Module) -> list[ast.stmt]:
+    found: list[ast.stmt] = []
+    for node in ast.walk(tree):
+        if isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING"):
+            found += [s for s in node.body if isinstance(s, ast.Import | ast.ImportFrom)]
+        elif isinstance(node, ast.Import) and all(a.name in sys.modules for a in node.names):
+            found.append(node)
+    return found
+
+
+def _is_implementation_detail(parameter: _Kind) -> bool:
+    """Such as `_cache={}` or `setitem=Cache.__setitem__`: overriding one only makes false bugs."""
+    default = parameter.default
+    if default is _Kind.empty:
+        return False
+    is_unbound_method = isinstance(
+        default, types.WrapperDescriptorType | types.MethodDescriptorType
+    ) or (
+        inspect.isfunction(default)
+        and default.__code__.co_argcount > 0
+        and default.__code__.co_varnames[0] == "self"
+    )
+    return parameter.name.startswith("_") or is_unbound_method

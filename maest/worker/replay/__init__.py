@@ -1,0 +1,1 @@
+"""Runs given cases on the uninstrumented code and says what happened."""

@@ -1,0 +1,112 @@
+"""Everything that a test could truthfully assert about a value, the strongest first."""
+
+from __future__ import annotations
+
+import collections.abc as abc
+import contextlib
+import math
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ...core.cases import Node, Value, call, encode, is_name, walk
+from ..program.literals import NotLiteral, literal
+from ..program.naming import is_private, name_of
+
+_MOST_ATTRIBUTES = 6
+_LONGEST_EXPECTATION = 1500
+_ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
+
+
+class Check(NamedTuple):
+    subject: Node
+    relation: str  # equals, nan, instance or callable
+    expected: Value
+
+
+class Checks:
+    def __init__(self, local_texts: list[str]) -> None:
+        """A result that holds one of the `local_texts` would not be the same on another machine."""
+        self._local_texts = [text for text in local_texts if len(text) > 1]
+
+    def of_plain(self, subject: Node, value: Any) -> list[Check]:
+        """Runs none of the code under test, so it can be done between steps."""
+        checks = []
+        with contextlib.suppress(NotLiteral):
+            checks.append(Check(subject, "equals", self._portable(value)))
+        if type(value) is float and math.isnan(value):
+            checks.append(Check(subject, "nan", None))
+        elif name := _class_name(type(value)):
+            checks.append(Check(subject, "instance", Node("name", name)))
+        elif callable(value):
+            checks.append(Check(subject, "callable", None))
+        return checks
+
+    def of_object(self, subject: Node, value: Any, depth: int = 0) -> list[Check]:
+        checks = self.of_plain(subject, value)
+        if checks and checks[0].relation == "equals":
+            return checks
+        for view, read in _views(subject, value):
+            try:
+                seen = read()
+            except Exception:
+                continue
+            inner = self.of_plain(view, seen)
+            if inner and inner[0].relation == "equals":
+                checks.append(inner[0])
+            elif depth < 2 and view.kind != "call":
+                checks += self.of_object(view, seen, depth + 1)[:_MOST_ATTRIBUTES]
+        return checks
+
+    def _portable(self, value: Any) -> Value:
+        expected = literal(value)
+        texts = [
+            p if isinstance(p, str) else p.name for p in walk(expected) if isinstance(p, str | Node)
+        ]
+        for text in texts:
+            if _ADDRESS.search(text) or any(local in text for local in self._local_texts):
+                raise NotLiteral
+        if len(encode(expected)) > _LONGEST_EXPECTATION:
+            raise NotLiteral
+        return expected
+
+
+def _views(subject: Node, value: Any) -> Iterator[tuple[Node, Any]]:
+    cls = type(value)
+    if isinstance(value, abc.Mapping):
+        yield call("builtins:dict", subject), lambda: dict(value)
+    elif isinstance(value, abc.Set) and not isinstance(value, abc.MappingView):
+        yield call("builtins:set", subject), lambda: set(value)
+    elif isinstance(value, abc.Collection) and not isinstance(value, str | bytes):
+        if cls not in (list, tuple):
+            yield call("builtins:list", subject), lambda: list(value) if len(value) < 100 else value
+        else:
+            yield call("builtins:len", subject), lambda: len(value)
+            if value:
+                yield Node("operator", "__getitem__", (subject, 0)), lambda: value[0]
+    elif isinstance(value, abc.Sized):
+        yield call("builtins:len", subject), lambda: len(value)
+    if cls.__module__ == "builtins":
+        return
+    try:
+        attributes = dict(vars(value))
+    except Exception:
+        attributes = {}
+    public = [name for name in attributes if is_name(name) and not name.startswith("_")]
+    for name in public[:_MOST_ATTRIBUTES]:
+        yield Node("get", name, (subject,)), lambda name=name: getattr(value, name)
+    if not public and cls.__repr__ is not object.__repr__:
+        yield call("builtins:repr", subject), lambda: repr(value)
+
+
+def _class_name(cls: type) -> str | None:
+    """The nearest class that a test can import; the platform's own, like PosixPath, is not one."""
+    for base in cls.__mro__[:-1]:
+        name = name_of(base)
+        if name and not is_private(name.partition(":")[2]) and "Posix" not in name:
+            return name
+    return None
+
+
+def exception_name(error: BaseException) -> str:
+    return _class_name(type(error)) or "builtins:BaseException"

@@ -1,0 +1,183 @@
+"""Replays cases and records what a test of each could assert."""
+
+from __future__ import annotations
+
+import atexit
+import errno
+import gc
+import os
+import threading
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ...core.cases import Steps, decode, encode, ref, refs_in
+from ...core.text import printable
+from ..confinement.cell import Cell
+from ..forks import Channel, Forks
+from ..running import Run, is_deliberate, origin
+from .checks import Check, Checks, exception_name
+from .surroundings import Surroundings
+
+CASE_SECONDS = 3.0
+# How often a case that draws true randomness must end the same way.
+_ENTROPY_REPEATS = 30
+
+Observation = dict[str, Any]
+
+
+def in_children(
+    forks: Forks,
+    cell: Cell,
+    items: list[Any],
+    observe: Callable[[Any, Channel], Observation],
+    alone: bool,
+) -> Iterator[Observation]:
+    """One observation an item: all in one child, as in a test run, or each in its own."""
+    done = 0
+    while done < len(items):
+
+        def work(
+            channel: Channel, batch: list[Any] = items[done : done + 1 if alone else None]
+        ) -> None:
+            cell.tighten()
+            atexit._clear()
+            for item in batch:
+                channel.post("", CASE_SECONDS)
+                channel.send(observe(item, channel))
+
+        ending = forks.run(work)
+        yield from ending.messages
+        done += len(ending.messages)
+        if death := ending.death:
+            yield {"outcome": death.kind, "detail": death.detail, "stack": death.stack}
+            done += 1
+
+
+class Observer:
+    def __init__(
+        self,
+        cell: Cell,
+        surroundings: Surroundings,
+        packages: frozenset[str],
+        local_texts: list[str],
+    ) -> None:
+        self._cell = cell
+        self._guard = cell.guard
+        self._surroundings = surroundings
+        self._packages = packages
+        self._checks = Checks([*local_texts, cell.guard.scratch])
+        self._sealed = False
+
+    def observe_sealed(self, case: str, channel: Channel) -> Observation:
+        """For a case not seen to write: if native code writes after all, the child is killed."""
+        if not self._sealed:
+            self._sealed = True
+            self._cell.forbid_writes()
+        return self.observe(case, channel)
+
+    def observe(self, case: str, channel: Channel) -> Observation:
+        steps = decode(case)
+        seen = self._once(steps)
+        if self._surroundings.drew_entropy and seen["outcome"] in ("returned", "raised"):
+            seen["checks"] = [
+                c for c in seen["checks"] if c["relation"] in ("instance", "callable")
+            ]
+            for _ in range(_ENTROPY_REPEATS):
+                channel.post("", CASE_SECONDS)
+                again = self._once(steps)
+                if (again["outcome"], again.get("exception")) != (
+                    seen["outcome"],
+                    seen.get("exception"),
+                ):
+                    return {"outcome": "unstable"}
+                seen["checks"] = [check for check in seen["checks"] if check in again["checks"]]
+        return seen
+
+    def _once(self, steps: Steps) -> Observation:
+        guard, surroundings = self._guard, self._surroundings
+        if guard.wrote:
+            guard.enter_empty_folder()
+        surroundings.reset()
+        threads = threading.active_count()
+        guard.attempts.clear()
+        guard.output.size = 0
+        guard.watching = True
+        with warnings.catch_warnings(record=True) as warned:
+            warnings.simplefilter("always")
+            seen = self._run(steps)
+            # What the case left to happen later would happen in the user's test run too.
+            gc.collect()
+            atexit._run_exitfuncs()
+        guard.watching = False
+        if guard.attempts:
+            return {"outcome": "blocked", "detail": guard.attempts[0]}
+        if threading.active_count() > threads or not all(map(_is_open, range(3))):
+            return {"outcome": "blocked", "detail": "leave a thread running or a stream closed"}
+        return seen | {
+            "wrote": guard.wrote,
+            "warned": bool(warned),
+            "seeded": surroundings.drew_from_random(),
+            "unset": sorted(surroundings.unset_variables),
+        }
+
+    def _run(self, steps: Steps) -> Observation:
+        run = Run()
+        found: list[tuple[int, Check]] = []
+        seen: Observation = {"outcome": "returned"}
+        try:
+            for index, step in enumerate(steps[:-1]):
+                run.step(step)
+                found += [(index, c) for c in self._checks.of_plain(ref(index), run.results[index])]
+            run.step(steps[-1])
+        except BaseException as error:
+            if len(run.results) < len(steps) - 1 or _is_ours(error):
+                return {"outcome": "unstable"}
+            trace = origin(error)
+            seen = {
+                "outcome": "raised",
+                "exception": exception_name(error),
+                "detail": message_of(error),
+                "deliberate": is_deliberate(error, self._packages),
+                "stack": [(trace.tb_frame.f_code.co_filename, trace.tb_lineno)],
+            }
+        else:
+            last = len(steps) - 1
+            # A step that returns nothing is there for what it does to its objects.
+            changed = sorted(refs_in(steps[last])) if run.results[last] is None else []
+            for index in [last, *changed]:
+                found += [(last, c) for c in self._checks.of_object(ref(index), run.results[index])]
+        seen["finishes"] = [run.finishes.get(index, "") for index in range(len(steps))]
+        seen["checks"] = [
+            {
+                "after": after,
+                "subject": encode(subject),
+                "relation": relation,
+                "expected": encode(to),
+            }
+            for after, (subject, relation, to) in found
+        ]
+        return seen
+
+
+def message_of(error: BaseException) -> str:
+    try:
+        return printable(f"{type(error).__name__}: {error}")
+    except Exception:
+        return type(error).__name__
+
+
+def _is_ours(error: BaseException) -> bool:
+    """An error that comes of the worker's limits, or that would end a pytest run."""
+    if isinstance(error, OSError):
+        return error.errno in (errno.EBADF, errno.EFBIG, errno.EACCES, errno.EPERM, errno.ENOSYS)
+    is_usual = isinstance(error, Exception | SystemExit)
+    return not is_usual or isinstance(error, MemoryError | RecursionError)
+
+
+def _is_open(descriptor: int) -> bool:
+    try:
+        os.fstat(descriptor)
+    except OSError:
+        return False
+    return True

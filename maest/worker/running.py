@@ -1,0 +1,137 @@
+"""Runs the steps of a case. Search and replay both go through here."""
+
+from __future__ import annotations
+
+import dis
+import functools
+import types
+from collections.abc import Callable
+from itertools import islice
+from typing import Any
+
+from ..core.cases import ITEMS_TAKEN, Node, Steps
+from ..core.operators import OPERATORS
+from .program.loading import resolve
+
+_RAISE = dis.opmap["RAISE_VARARGS"]
+_ITERATOR_MODULES = ("builtins", "itertools", "collections", "_collections")
+_ITERATING = ("builtins:iter", "builtins:reversed")
+_COLLECTIONS: dict[str, Callable[[list[Any]], Any]] = {
+    "list": list,
+    "tuple": tuple,
+    "set": set,
+    "dict": lambda items: dict(zip(items[::2], items[1::2], strict=True)),
+}
+
+
+class Run:
+    """One execution. `results` has a value for each step that finished."""
+
+    __slots__ = ("before", "finishes", "results", "returned")
+
+    def __init__(self, before: Callable[[Node, list[Any]], None] | None = None) -> None:
+        """`before` sees each call or operator, with its arguments, before it runs."""
+        self.before = before
+        self.results: list[Any] = []
+        # What a step's value needed in order to do its work: "list", "take" or "await".
+        self.finishes: dict[int, str] = {}
+        self.returned: Any = None
+
+    def steps(self, steps: Steps) -> None:
+        for step in steps:
+            self.step(step)
+
+    def step(self, step: Node) -> None:
+        result = self.returned = self.evaluate(step)
+        cls = type(result)
+        if _is_lazy(cls) or step.name in _ITERATING:
+            index = len(self.results)
+            if cls is types.CoroutineType:
+                import asyncio  # Slow to import, and rarely needed.
+
+                self.finishes[index] = "await"
+                result = self.returned = asyncio.run(result)
+            else:
+                self.finishes[index] = "list"
+                result = list(islice(result, ITEMS_TAKEN))
+                if len(result) == ITEMS_TAKEN:
+                    self.finishes[index] = "take"
+        self.results.append(result)
+
+    def evaluate(self, node: Node) -> Any:
+        kind, name, args, keywords = node
+        if kind == "ref":
+            return self.results[int(name)]
+        values: list[Any] = [self.evaluate(a) if isinstance(a, Node) else a for a in args]
+        if kind in _COLLECTIONS:
+            return _COLLECTIONS[kind](values)
+        if self.before:
+            self.before(node, values)
+        if kind == "call":
+            function = resolve(name)
+        elif kind == "method":
+            function = getattr(values.pop(0), name)
+        elif kind == "invoke":
+            function = values.pop(0)
+        else:
+            return self._other(node, values)
+        if not keywords:
+            return function(*values)
+        split = len(values) - len(keywords)
+        return function(*values[:split], **dict(zip(keywords, values[split:], strict=True)))
+
+    def _other(self, node: Node, values: list[Any]) -> Any:
+        match node.kind:
+            case "operator":
+                operator = OPERATORS[node.name]
+                result = operator.apply(*values)
+                if operator.rebinds and isinstance(target := node.args[0], Node):
+                    self.results[int(target.name)] = result
+                return None if operator.is_statement else result
+            case "get":
+                return getattr(values[0], node.name)
+            case "assign":
+                return setattr(values[0], node.name, values[1])
+            case "bytes":
+                return node.name.encode("latin-1")
+            case "name":
+                return resolve(node.name)
+            case "lambda":
+                return eval(_compiled(node.name), {})
+        # As in the written `lambda: []`, each call builds its result anew.
+        constant = node.args[0]
+        if isinstance(constant, Node):
+            return lambda *args, **kwargs: self.evaluate(constant)
+        return lambda *args, **kwargs: constant
+
+
+@functools.cache
+def _compiled(source: str) -> types.CodeType:
+    return compile(source, "<case>", "eval")
+
+
+@functools.lru_cache(maxsize=1024)
+def _is_lazy(cls: type) -> bool:
+    is_iterator = hasattr(cls, "__next__") and cls.__module__ in _ITERATOR_MODULES
+    return is_iterator or cls is types.CoroutineType
+
+
+def origin(error: BaseException) -> types.TracebackType:
+    trace = error.__traceback__
+    assert trace is not None
+    while trace.tb_next:
+        trace = trace.tb_next
+    return trace
+
+
+def is_deliberate(error: BaseException, packages: frozenset[str]) -> bool:
+    """Whether a `raise` or `assert` in one of these top-level packages started the error."""
+    trace = origin(error)
+    frame = trace.tb_frame
+    return frame.f_code.co_code[trace.tb_lasti] == _RAISE and is_within(frame, packages)
+
+
+def is_within(frame: types.FrameType, packages: frozenset[str]) -> bool:
+    """Code that the program compiles from text, as with `eval`, is not its own."""
+    module = frame.f_globals.get("__name__", "")
+    return module.partition(".")[0] in packages and frame.f_code.co_filename.endswith(".py")

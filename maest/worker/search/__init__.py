@@ -1,0 +1,1 @@
+"""Makes cases, and keeps those that reach something new."""

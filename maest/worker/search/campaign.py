@@ -1,0 +1,184 @@
+"""Tries what a tester proposes, and reports each case that reaches a goal better than before."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any
+
+from ...core.cases import Node, Steps, encode, refs_in
+from ...core.goals import Rank
+from ...core.shrinking import shrink
+from ..forks import Channel
+from ..program.units import Unit
+from .knowledge import Knowledge
+from .trials import Trial, Trials
+from .values import Values
+
+_SHRINK_TRIES, _SHRINK_SECONDS = 150, 0.05
+_FAULT_SHRINK_TRIES, _FAULT_SHRINK_SECONDS = 600, 0.3
+# A unit that keeps running out of time gives up the rest of its turn.
+_MOST_STALLS = 3
+
+
+@dataclass
+class Effort:
+    unit: str
+    runs: int = 0
+    completed: int = 0
+    gained: int = 0
+    seconds: float = 0.0
+    exhausted: bool = False
+    stops: dict[str, int] = field(default_factory=dict)
+
+
+class Campaign:
+    def __init__(
+        self,
+        knowledge: Knowledge,
+        trials: Trials,
+        channel: Channel,
+        ranks: bytearray,
+        suspicions: set[str],
+        rng: Random,
+    ) -> None:
+        self.knowledge = knowledge
+        self.catalog = knowledge.catalog
+        self.trials = trials
+        self.values = Values(knowledge.catalog, rng)
+        self.ranks = ranks
+        self.corpus: list[Trial] = []
+        self.by_goal: dict[int, list[Trial]] = defaultdict(list)
+        # The latest trial, for a tester that builds on more than what was kept.
+        self.latest = Trial(())
+        self.watch = False
+        self._channel = channel
+        self._suspicions = suspicions
+        self._incidents: set[tuple[str, str]] = set()
+        # For each rank, the goals that a case of that rank has nothing to add to.
+        self._settled = [{g for g, best in enumerate(ranks) if best <= rank} for rank in Rank]
+
+    def learn(self, steps: Steps) -> None:
+        """Takes in a case that was reported earlier."""
+        if not (trial := self.trials.careful(steps)).stopped:
+            self._absorb(trial)
+
+    def spend(self, unit: Unit, proposals: Iterator[Steps], seconds: float) -> Effort:
+        effort = Effort(unit.name)
+        start, known = time.monotonic(), len(self.corpus)
+        hits, settled, quick = self.trials.probes.hits, self._settled, self.trials.quick
+        stalls = 0
+        for steps in proposals:
+            trial = self.latest = quick(steps, self.watch)
+            effort.runs += 1
+            if trial.stopped:
+                stalls += self._note_stop(trial, effort)
+            else:
+                effort.completed += trial.rank is not Rank.UNFIT
+                if not hits <= settled[trial.rank] or self._is_new_suspect(trial):
+                    self._consider(trial.steps)
+            if time.monotonic() - start >= seconds or stalls >= _MOST_STALLS:
+                break
+        else:
+            effort.exhausted = True
+        effort.seconds = time.monotonic() - start
+        effort.gained = len(self.corpus) - known
+        return effort
+
+    def offer_example(self, steps: Steps, line: int, module: str) -> None:
+        """A documented example is kept as its author wrote it, even if it reaches nothing new."""
+        trial = self.trials.careful(steps)
+        if trial.stopped:
+            return
+        if trial.suspicion:
+            self._consider(steps)
+        elif self._entry(trial) and ((line and trial.steps == steps) or self._gains(trial)):
+            self._keep(trial, f"{module}:{line}" if line and trial.steps == steps else "")
+
+    def _note_stop(self, trial: Trial, effort: Effort) -> bool:
+        assert trial.stopped
+        kind, detail = trial.stopped
+        effort.stops[kind] = effort.stops.get(kind, 0) + 1
+        if (effort.unit, kind) not in self._incidents:
+            self._incidents.add((effort.unit, kind))
+            incident = {"unit": effort.unit, "kind": kind, "detail": detail}
+            self._channel.send({"incident": incident | {"case": encode(trial.steps)}})
+        self.values.cautious |= kind != "blocked"
+        return kind != "blocked"
+
+    def _is_new_suspect(self, trial: Trial) -> bool:
+        return bool(trial.suspicion) and trial.suspicion not in self._suspicions
+
+    def _gains(self, trial: Trial) -> frozenset[int]:
+        return trial.goals - self._settled[trial.rank]
+
+    def _consider(self, steps: Steps) -> None:
+        found = self.trials.careful(steps)
+        if self._is_new_suspect(found):
+            self._keep(self._shrunk(found, frozenset(), minimal=True))
+        elif gains := self._gains(found):
+            self._keep(self._shrunk(found, gains, minimal=False))
+
+    def _shrunk(self, found: Trial, goals: frozenset[int], minimal: bool) -> Trial:
+        best = found
+        deadline = time.monotonic() + (_FAULT_SHRINK_SECONDS if minimal else _SHRINK_SECONDS)
+
+        def holds(steps: Steps) -> bool:
+            nonlocal best
+            if time.monotonic() > deadline:
+                return False
+            trial = self.trials.careful(steps)
+            same = trial.suspicion == found.suspicion and len(trial.steps) == len(steps)
+            if same and not trial.stopped and trial.rank <= best.rank and goals <= trial.goals:
+                best = trial
+            return best is trial
+
+        shrink(found.steps, holds, _FAULT_SHRINK_TRIES if minimal else _SHRINK_TRIES, minimal)
+        return best
+
+    def _entry(self, trial: Trial) -> str:
+        """The unit that the case is a test of: the last one that it calls."""
+        units = [op.unit for op in trial.operations if op and op.unit]
+        return units[-1].name if units else ""
+
+    def _keep(self, trial: Trial, example: str = "") -> None:
+        for goal in self._gains(trial):
+            self.ranks[goal] = trial.rank
+            for settled in self._settled[trial.rank :]:
+                settled.add(goal)
+        suspicion = trial.suspicion if self._is_new_suspect(trial) else ""
+        self._suspicions.add(suspicion)
+        self._absorb(trial)
+        candidate: dict[str, Any] = {
+            "case": encode(trial.steps),
+            "entry": self._entry(trial),
+            "rank": trial.rank,
+            "goals": sorted(trial.goals),
+            "suspicion": suspicion,
+            "example": example,
+            "makes_object": not trial.raised and trial.classes[-1].__module__ != "builtins",
+        }
+        self._channel.send({"candidate": candidate})
+
+    def _absorb(self, trial: Trial) -> None:
+        self.corpus.append(trial)
+        for goal in trial.goals:
+            self.by_goal[goal].append(trial)
+        if trial.rank is Rank.CLEAN:
+            self.learn_arguments(trial)
+
+    def learn_arguments(self, trial: Trial) -> None:
+        values = self.values
+        for step, cls in zip(trial.steps, trial.classes, strict=False):
+            operation = self.trials.operation(step, trial.classes)
+            if operation is None:
+                continue
+            if step.kind == "call" and not refs_in(step) and cls.__module__ != "builtins":
+                values.remember(values.instances[cls], step)
+            for index, arg in enumerate(step.args):
+                parameter = operation.parameter_at(step, index)
+                if parameter and not (isinstance(arg, Node) and refs_in(arg)):
+                    values.remember(values.accepted[parameter], arg)

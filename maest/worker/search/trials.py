@@ -1,0 +1,162 @@
+"""Runs a case under the probes and a timer, and says what it is worth."""
+
+from __future__ import annotations
+
+import math
+import signal
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...core.cases import Node, Steps, encode
+from ...core.goals import Rank
+from ...core.operators import OPERATORS
+from ..confinement.guard import Guard
+from ..forks import Channel
+from ..program.catalog import Catalog
+from ..program.operations import Operation
+from ..program.probes import OUTCOMES, Probes
+from ..program.shapes import ANY, Fit, fit
+from ..program.validity import Validity
+from ..running import Run, is_deliberate, is_within, origin
+
+_TICK_SECONDS = 0.01
+# Signs of a wrong argument or of the worker's own limits, never behaviour to hold the code to.
+_MISUSE = (TypeError, AttributeError, RecursionError, ImportError, SystemError, NameError)
+_TRANSPARENT = {
+    name for name, op in OPERATORS.items() if not op.is_statement and name != "__contains__"
+}
+_VALUE, _TRUE, _FALSE, _NONE, _RAISED = range(len(OUTCOMES))
+
+
+class _Expired(BaseException):
+    pass
+
+
+@dataclass(slots=True)
+class Trial:
+    """`steps` ends at the one that raised, if any did. `stopped` is why the run does not count."""
+
+    steps: Steps
+    rank: Rank = Rank.UNFIT
+    stopped: tuple[str, str] | None = None
+    raised: bool = False
+    suspicion: str = ""
+    classes: list[type] = field(default_factory=list)
+    # Only a careful trial has these; otherwise its goals are in `Probes.hits`.
+    goals: frozenset[int] = frozenset()
+    operations: list[Operation | None] = field(default_factory=list)
+    operands: list[tuple[Any, Any]] = field(default_factory=list)
+
+
+class Trials:
+    def __init__(self, catalog: Catalog, probes: Probes, guard: Guard, channel: Channel) -> None:
+        self.catalog = catalog
+        self.probes = probes
+        self.limit = 0.05
+        self._guard = guard
+        self._channel = channel
+        self._packages = frozenset(name.partition(".")[0] for name in catalog.sources)
+        self._ticks_left = math.inf
+        self._expired = False
+        # One steady timer costs less than setting one for each case.
+        signal.signal(signal.SIGALRM, self._tick)
+        signal.setitimer(signal.ITIMER_REAL, _TICK_SECONDS, _TICK_SECONDS)
+
+    def _tick(self, *_: object) -> None:
+        self._ticks_left -= 1
+        if self._ticks_left < 0:
+            self._expired = True
+            raise _Expired
+
+    def quick(self, steps: Steps, watch: bool = False) -> Trial:
+        """Takes the arguments to be valid, so its rank may be too good."""
+        return self._run(steps, Run(), watch)
+
+    def careful(self, steps: Steps) -> Trial:
+        validity = Validity(self.catalog)
+        trial = self._run(steps, Run(validity.check), watch=True)
+        if trial.stopped:
+            return trial
+        trial.goals = frozenset(self.probes.hits)
+        trial.operands = self.probes.operands[1:]
+        trial.operations = [self.operation(step, trial.classes) for step in trial.steps]
+        if validity.fit is Fit.NO:
+            trial.suspicion = ""
+            trial.rank = Rank.ILL_TYPED if trial.rank is Rank.CLEAN else Rank.UNFIT
+        elif trial.suspicion:
+            trial.rank = Rank.UNFIT
+        return trial
+
+    def operation(self, step: Node, classes: list[type]) -> Operation | None:
+        operands = [
+            classes[int(arg.name)] if isinstance(arg, Node) and arg.kind == "ref" else object
+            for arg in step.args[:2]
+        ]
+        return self.catalog.operation(step, operands)
+
+    def _run(self, steps: Steps, run: Run, watch: bool) -> Trial:
+        guard, probes = self._guard, self.probes
+        self._channel.post(encode(steps), self.limit)
+        probes.hits.clear()
+        probes.operands[:] = [(None, None)] if watch else ()
+        guard.output.size = 0
+        guard.watching = True
+        error: BaseException | None = None
+        try:
+            try:
+                self._ticks_left = self.limit / _TICK_SECONDS
+                run.steps(steps)
+            finally:
+                self._ticks_left = math.inf
+        except BaseException as caught:
+            self._ticks_left = math.inf
+            error = caught
+        if guard.wrote:
+            guard.watching = False
+            guard.enter_empty_folder()
+
+        trial = Trial(steps[: len(run.results) + 1], classes=list(map(type, run.results)))
+        if guard.attempts:
+            trial.stopped = "blocked", guard.attempts[0]
+        elif self._expired:
+            trial.stopped = "timed_out", f"run for over {self.limit:g} s"
+        elif isinstance(error, MemoryError):
+            trial.stopped = "out_of_memory", "use more memory than a case may"
+        else:
+            self._rate(trial, run, error)
+        guard.attempts.clear()
+        self._expired = False
+        if error is not None:
+            # Breaks the cycle through this frame, which only the collector could free.
+            error.__traceback__ = None
+        return trial
+
+    def _rate(self, trial: Trial, run: Run, error: BaseException | None) -> None:
+        operation = self.operation(trial.steps[-1], trial.classes)
+        if error is None:
+            trial.rank, result = Rank.CLEAN, run.returned
+            outcome = (
+                _NONE if result is None else _VALUE if type(result) is not bool else _FALSE - result
+            )
+            if operation and operation.unit and _breaks_promise(operation, result):
+                trial.suspicion = f"return {operation.unit.name}"
+        else:
+            trial.raised, outcome = True, _RAISED
+            if isinstance(error, Exception | SystemExit) and is_deliberate(error, self._packages):
+                trial.rank = Rank.CLEAN
+            elif isinstance(error, NameError):
+                trace = origin(error)
+                if is_within(trace.tb_frame, self._packages):
+                    trial.suspicion = f"name {trace.tb_frame.f_code.co_filename}:{trace.tb_lineno}"
+            elif isinstance(error, Exception | SystemExit) and not isinstance(error, _MISUSE):
+                trial.rank = Rank.INCIDENTAL
+        if operation and operation.unit and trial.rank is Rank.CLEAN:
+            self.probes.hits.add(operation.unit.first_outcome + outcome)
+
+
+def _breaks_promise(operation: Operation, result: Any) -> bool:
+    promised = operation.signature.returns
+    # Syntax such as `a[k] = v`, `k in a` or `str(a)` does not hand back the method's own result.
+    is_direct = operation.owner is None or operation.kind in ("method", "get", "invoke")
+    is_direct = is_direct or (operation.kind == "operator" and operation.name in _TRANSPARENT)
+    return promised is not ANY and is_direct and fit(result, promised) is Fit.NO

@@ -1,0 +1,165 @@
+"""Gives a tester its turn on some units, in children that are replaced when they die.
+
+A turn keeps no state: what earlier turns found comes with the request, so any worker can take it.
+"""
+
+from __future__ import annotations
+
+import functools
+import time
+from dataclasses import asdict, dataclass, field
+from random import Random
+from typing import Any
+
+from ...core.cases import Steps, decode, encode
+from ...core.goals import Rank, unpack
+from ...core.shrinking import shrink
+from ..confinement.cell import Cell
+from ..forks import Channel, Death, Forks
+from ..program.shapes import Fit
+from ..program.validity import Validity
+from ..running import Run
+from .campaign import Campaign, Effort
+from .knowledge import Knowledge
+from .testers import TESTERS
+from .trials import Trials
+
+_CRASH_SHRINK_TRIES = 60
+_MOST_DEATHS = 3
+
+
+@dataclass
+class Turn:
+    knowledge: Knowledge
+    cell: Cell
+    forks: Forks
+    request: dict[str, Any]
+    candidates: list[dict[str, Any]] = field(default_factory=list)
+    incidents: list[dict[str, str]] = field(default_factory=list)
+    efforts: list[dict[str, Any]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._waiting: list[dict[str, Any]] = list(self.request["assignments"])
+        self._seeds: list[str] = list(self.request["seeds"])
+        self._ranks = unpack(self.request["ranks"])
+        self._suspicions = set(self.request["suspicions"])
+        self._deadline = time.monotonic() + self.request["seconds"]
+        self._examples_taken: list[str] = []
+        self._forked = 0
+
+    def take(self) -> dict[str, Any]:
+        deaths: dict[str, int] = {}
+        while self._waiting and (not self._forked or time.monotonic() < self._deadline):
+            self._forked += 1
+            start = time.monotonic()
+            ending = self.forks.run(self._work)
+            for message in ending.messages:
+                self._receive(message)
+            if ending.death is None or not self._waiting:
+                break
+            if ending.death.posted in self._seeds:
+                self._seeds.remove(ending.death.posted)
+                continue
+            unit = self._waiting[0]["unit"]
+            deaths[unit] = deaths.get(unit, 0) + 1
+            others = sum(m["effort"]["seconds"] for m in ending.messages if "effort" in m)
+            self._mourn(ending.death, unit, time.monotonic() - start - others)
+            if deaths[unit] >= _MOST_DEATHS or ending.death.kind == "timed_out":
+                del self._waiting[0]
+        return {
+            "candidates": self.candidates,
+            "incidents": self.incidents,
+            "efforts": self.efforts,
+            "examples_taken": self._examples_taken,
+        }
+
+    def _receive(self, message: dict[str, Any]) -> None:
+        if candidate := message.get("candidate"):
+            self.candidates.append(candidate)
+            self._seeds.append(candidate["case"])
+            self._suspicions.add(candidate["suspicion"])
+            for goal in candidate["goals"]:
+                self._ranks[goal] = min(self._ranks[goal], candidate["rank"])
+        elif incident := message.get("incident"):
+            self.incidents.append(incident)
+        elif "examples" in message:
+            self._examples_taken.append(message["examples"])
+        else:
+            self.efforts.append(message["effort"])
+            del self._waiting[0]
+
+    def _work(self, channel: Channel) -> None:
+        knowledge = self.knowledge
+        self.cell.tighten()
+        trials = Trials(knowledge.catalog, knowledge.probes, self.cell.guard, channel)
+        rng = Random(f"{self.request['seed']}/{self._forked}")
+        campaign = Campaign(knowledge, trials, channel, self._ranks, self._suspicions, rng)
+        for seed in self._seeds:
+            campaign.learn(decode(seed))
+
+        values, offered = campaign.values, {*self.request["examples_taken"], *self._examples_taken}
+        for position, assignment in enumerate(self._waiting):
+            left = self._deadline - time.monotonic()
+            if left <= 0 and (position or self._forked > 1):
+                return
+            unit = knowledge.catalog.units[assignment["unit"]]
+            trials.limit, values.cautious = assignment["limit"], assignment["cautious"]
+            values.near, values.far = (
+                knowledge.constants(unit),
+                knowledge.module_constants[unit.module],
+            )
+            values.own_classes = knowledge.classes[unit.module]
+            for owner, cases in knowledge.examples_for(unit):
+                if self.request["tester"] == "search" and owner not in offered:
+                    offered.add(owner)
+                    # Said first, so that an example which kills the child does so only once.
+                    channel.send({"examples": owner})
+                    for steps, line in cases:
+                        campaign.offer_example(steps, line, unit.module)
+            share = assignment["share"] / sum(a["share"] for a in self._waiting[position:])
+            proposals = TESTERS[self.request["tester"]](campaign, unit)
+            channel.send({"effort": asdict(campaign.spend(unit, proposals, left * share))})
+
+    def _mourn(self, death: Death, unit: str, seconds: float) -> None:
+        self._waiting[0] = self._waiting[0] | {"cautious": True}
+        self.efforts.append(asdict(Effort(unit, runs=1, seconds=seconds, stops={death.kind: 1})))
+        suspicion = _crash_site(death)
+        if death.kind == "crashed" and death.posted and suspicion in self._suspicions:
+            return
+        if (
+            death.kind == "crashed"
+            and death.posted
+            and self._crashes(decode(death.posted), suspicion)
+        ):
+            crashes = functools.partial(self._crashes, site=suspicion)
+            steps = shrink(decode(death.posted), crashes, _CRASH_SHRINK_TRIES, minimal=True)
+            self._suspicions.add(suspicion)
+            found = {"case": encode(steps), "entry": unit, "rank": Rank.UNFIT, "goals": []}
+            self.candidates.append(found | {"suspicion": suspicion})
+        else:
+            detail = f"crash with {death.detail}" if death.kind == "crashed" else death.detail
+            self.incidents.append(
+                {"unit": unit, "kind": death.kind, "detail": detail, "case": death.posted}
+            )
+
+    def _crashes(self, steps: Steps, site: str) -> bool:
+        """Whether the case, alone and with valid arguments, crashes at the same place."""
+        validity = Validity(self.knowledge.catalog)
+
+        def stop_if_invalid(*call: Any) -> None:
+            validity.check(*call)
+            if validity.fit is Fit.NO:
+                raise TypeError
+
+        def work(channel: Channel) -> None:
+            self.cell.tighten()
+            channel.post(encode(steps), 0.2)
+            self.cell.guard.watching = True
+            Run(stop_if_invalid).steps(steps)
+
+        death = self.forks.run(work).death
+        return death is not None and death.kind == "crashed" and _crash_site(death) == site
+
+
+def _crash_site(death: Death) -> str:
+    return f"crash {death.detail} {death.stack[:1]}"
