@@ -50,7 +50,7 @@ def test(
     if not all(isinstance(target, str | os.PathLike) for target in targets):
         raise UsageError("give each target as its own argument, a string or a path")
     given = {"budget": budget, "out": out, "python": python, "jobs": jobs, "seed": seed}
-    named = {"targets": list(map(os.fspath, targets)) or None, "env": env, "read": read}
+    named = {"targets": [os.fspath(target) for target in targets] or None, "env": env, "read": read}
     job = job_for(project, given | named, confined=not unconfined)
 
     store = Jobs(project)

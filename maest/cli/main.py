@@ -21,7 +21,7 @@ _STATUS = (
 
 
 class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> NoReturn:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *_: object) -> NoReturn:
         from importlib.metadata import version
 
         print(f"maest {version('maest')}")
@@ -46,7 +46,7 @@ def _parser() -> argparse.ArgumentParser:
         "targets",
         nargs="*",
         metavar="TARGET",
-        help="a file, a folder, a module, a package or module:name (default: the project's packages)",
+        help="a file, folder, module, package or module:name (default: the project's packages)",
     )
     option(
         "--budget",
@@ -58,7 +58,8 @@ def _parser() -> argparse.ArgumentParser:
     option(
         "--python",
         metavar="PATH",
-        help="the project's interpreter (default: the active virtual environment, else .venv, else maest's)",
+        help="the project's interpreter (default: the active virtual environment, else .venv,"
+        " else maest's own)",
     )
     option(
         "--jobs",

@@ -23,7 +23,8 @@ class _State:
     def update(self, progress: Progress) -> None:
         self._stage = progress.stage or self._stage
         if progress.cases:
-            self._figures = f", {progress.covered}/{progress.branches} branches, {counted(progress.cases, 'case')}"
+            branches = f"{progress.covered}/{progress.branches} branches"
+            self._figures = f", {branches}, {counted(progress.cases, 'case')}"
             if progress.suspects:
                 self._figures += f", {counted(progress.suspects, 'suspected fault')}"
 

@@ -62,7 +62,7 @@ class Pool:
         self._cases[candidate.case] = candidate
 
     def seeds(self, units: Sequence[str], turn: int) -> tuple[str, ...]:
-        """Cases for a tester to build on: of these units, of their classes, and ones that make objects."""
+        """What a tester builds on: cases of these units and their classes, and object makers."""
         groups = {f"unit {name}": (self._by_entry[name], _SEEDS_A_UNIT) for name in units}
         for name in units:
             owner, module = name.rpartition(".")[0], self._survey.unit[name].module
@@ -85,6 +85,9 @@ class Pool:
         covered = {goal for candidate in suite for goal in candidate.goals}
         for rank in (Rank.CLEAN, Rank.INCIDENTAL, Rank.ILL_TYPED):
             options = [candidate for candidate in fit if candidate.rank is rank]
+            if rank is Rank.ILL_TYPED:
+                # Only a branch, such as the code's own check of a type, excuses a wrong type.
+                covered |= set(range(len(self.ranks))) - survey.branches
             suite += _cover(options, covered)
         return sorted(suite, key=self._position)
 

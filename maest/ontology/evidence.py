@@ -70,7 +70,6 @@ class Observation(Model):
     stack: tuple[Place, ...] = ()
     finishes: tuple[Literal["", "list", "take", "await"], ...] = ()
     checks: tuple[Check, ...] = ()
-    wrote: bool = False
     warned: bool = False
     seeded: bool = False
     unset: tuple[str, ...] = ()
@@ -99,10 +98,14 @@ class ExampleResult(Model):
     raises: str
     line: int
     got: str
+    # Whether what it gave was printed, rather than being its value.
+    printed: bool = False
     raised: str = ""
     exception_classes: tuple[str, ...] = ()
     stack: tuple[Place, ...] = ()
     entered: tuple[Place, ...] = ()
+    # The names of its module that the example may be using.
+    globals: tuple[str, ...] = ()
 
 
 class DocstringRun(Model):
@@ -115,10 +118,12 @@ class Script(Model):
     """A doctest example, after those that lead up to it."""
 
     module: str
+    globals: tuple[str, ...]
     setup: tuple[str, ...]
     source: str
     want: str
     raises: str
+    prints: bool
 
 
 class Claim(Model):

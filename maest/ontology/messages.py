@@ -23,7 +23,7 @@ class Register(Model):
 
     kind: Literal["register"] = "register"
     role: str
-    capacity: int = Field(1, ge=1)
+    capacity: int = Field(default=1, ge=1)
     clonable: bool = False
 
 
@@ -99,7 +99,7 @@ _FORCE_OF_PERFORMATIVE = {
     "refuse": "prohibitive",
     "cancel": "prohibitive",
 }
-_FORCE_OF_CONTENT = {
+_FORCE_OF_CONTENT: dict[type, str] = {
     Register: "declarative",
     Deregister: "declarative",
     Capability: "expressive",

@@ -53,13 +53,12 @@ class TesterResult(Model):
 
 
 class Stopped(Model):
-    """Cases of one unit that were stopped for one reason, with one of them."""
+    """A call that was stopped. There is one for each unit and kind, however many there were."""
 
     unit: str
     kind: Stop
     detail: str
     call: str
-    count: int
 
 
 class WrittenFile(Model):

@@ -28,7 +28,6 @@ class Tally(Model):
     """What a job's search did."""
 
     testers: tuple[TesterResult, ...] = ()
-    efforts: tuple[Effort, ...] = ()
     incidents: tuple[Incident, ...] = ()
     undone: tuple[str, ...] = ()
 

@@ -43,7 +43,7 @@ def expectations(evidence: Evidence, survey: Survey) -> Expectations:
 
 
 def _universal(replay: Replay, survey: Survey) -> Claim | None:
-    """What holds for any valid input: names are defined, annotations kept, the interpreter lives."""
+    """For any valid input, names are defined, annotations are kept and the interpreter lives."""
     seen, candidate = replay.observations[0], replay.candidate
     oracle: Oracle
     if seen.outcome == "crashed":
@@ -118,10 +118,12 @@ def _documented(repeats: Sequence[DocstringRun], survey: Survey) -> Iterator[Cla
             holder = owner if owner in survey.unit else latest[0]
             script = Script(
                 module=first.module,
+                globals=tuple(sorted({n for r in first.results[: index + 1] for n in r.globals})),
                 setup=_setup(first.results[:index], result),
                 source=result.source,
                 want=result.want,
                 raises=result.raises,
+                prints=result.printed,
             )
             if len(results) == len(repeats):
                 yield Claim(

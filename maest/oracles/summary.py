@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 from ..languages.python.reproducers import claim_call
 from ..languages.python.source import call_text
-from ..ontology.evidence import Claim, Effort
+from ..ontology.evidence import Claim, Stop
 from ..ontology.report import Coverage, Fault, Report, Stopped, UnitResult, Verdict
 from ..ontology.tasks import Conclusion, Finding
 
@@ -17,6 +17,15 @@ _MESSAGES = {
     "defined_names": "uses a name that has no value: {actual}",
     "no_crash": "{actual}",
 }
+# For a unit that no test reaches, in the order in which they explain that.
+_STOP_VERDICTS: dict[Stop, Verdict] = {
+    "blocked": "blocked",
+    "exited": "blocked",
+    "crashed": "blocked",
+    "lost": "lost",
+    "timed_out": "timed_out",
+    "out_of_memory": "blocked",
+}
 
 
 def summarise(job: str, conclusion: Conclusion, reproducers: Mapping[Claim, str]) -> Report:
@@ -24,7 +33,6 @@ def summarise(job: str, conclusion: Conclusion, reproducers: Mapping[Claim, str]
     reached = {goal for test in conclusion.tests for goal in test.candidate.goals}
     covered = (reached | set(survey.reached_on_import)) & survey.branches
     kept = Counter(test.candidate.tester for test in conclusion.tests)
-    stops = {effort.unit: effort.stops for effort in tally.efforts}
     return Report(
         job=job,
         units=_units(conclusion, reached, covered),
@@ -37,7 +45,6 @@ def summarise(job: str, conclusion: Conclusion, reproducers: Mapping[Claim, str]
                 kind=incident.kind,
                 detail=incident.detail,
                 call=call_text(incident.case) if incident.case else "",
-                count=stops.get(incident.unit, {}).get(incident.kind, 1),
             )
             for incident in tally.incidents
         ),
@@ -67,14 +74,14 @@ def _fault(finding: Finding, reproducer: str) -> Fault:
 def _units(conclusion: Conclusion, reached: set[int], covered: set[int]) -> tuple[UnitResult, ...]:
     survey = conclusion.survey
     failed_by: dict[str, list[str]] = defaultdict(list)
-    affected = set()
+    affected: set[str] = set()
     for finding in conclusion.findings:
         claims = (finding.claim, *finding.also)
         failed_by[finding.claim.holder] += map(claim_call, claims)
         affected.update(claim.entry for claim in claims)
     level = {name: index for index, names in enumerate(conclusion.classes) for name in names}
     tests = Counter(test.candidate.entry for test in conclusion.tests)
-    efforts = {effort.unit: effort for effort in conclusion.tally.efforts}
+    stops = {(incident.unit, incident.kind) for incident in conclusion.tally.incidents}
 
     def verdict(name: str) -> Verdict:
         if name in failed_by:
@@ -83,7 +90,9 @@ def _units(conclusion: Conclusion, reached: set[int], covered: set[int]) -> tupl
             return "affected"
         if reached.intersection(survey.unit[name].goals):
             return "passed"
-        return _why_untested(efforts.get(name), bool(conclusion.tally.undone))
+        if stopped := [kind for kind in _STOP_VERDICTS if (name, kind) in stops]:
+            return _STOP_VERDICTS[stopped[0]]
+        return "lost" if conclusion.tally.undone else "not_run"
 
     return tuple(
         UnitResult(
@@ -98,11 +107,3 @@ def _units(conclusion: Conclusion, reached: set[int], covered: set[int]) -> tupl
         for unit in survey.units
         if survey.module[unit.module].includes(unit.qualname) or unit.name in failed_by
     )
-
-
-def _why_untested(effort: Effort | None, is_work_undone: bool) -> Verdict:
-    stops = Counter(effort.stops if effort else {})
-    if not stops:
-        return "lost" if is_work_undone else "not_run"
-    reason = stops.most_common(1)[0][0]
-    return "timed_out" if reason == "timed_out" else "lost" if reason == "lost" else "blocked"

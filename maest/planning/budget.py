@@ -70,7 +70,9 @@ class Ledger:
 
     def next_turn(self, units: Sequence[str], seconds_left: float, lanes: int) -> Turn | None:
         """None when no unit is worth more time now. Each turn must be `settle`d."""
-        if seconds_left <= 0:
+        # A turn this short would be all overhead; but a unit's first is better than none.
+        is_tried = all(self._accounts[unit].runs for unit in units)
+        if seconds_left <= (_SECONDS_A_UNIT if is_tried else 0):
             return None
         strays = {module: self._missing(goals) for module, goals in self._strays.items()}
         needs = {u: need for u in units if (need := self._need(u, strays.get(self._module[u], 0)))}
@@ -88,7 +90,7 @@ class Ledger:
     ) -> Turn | None:
         """Every tester tries every unit once; when time is short, the strongest goes first."""
         order = list(self.testers)
-        if seconds_left * lanes < needy * _SECONDS_A_UNIT:
+        if seconds_left * lanes < (needy / 4 + 2) * _SECONDS_A_UNIT:
             order.sort(key=lambda tester: -self.testers[tester])
         for tester in order:
             fresh = [unit for unit in free if not self._accounts[unit].arms[tester].tried]
@@ -177,13 +179,6 @@ class Ledger:
             # A unit that has never finished a case may simply be slow.
             if not account.completed and effort.stops.get("timed_out"):
                 account.slowness = _CASE_LIMITS.index(limits[effort.unit]) + 1
-
-    def efforts(self) -> tuple[Effort, ...]:
-        return tuple(
-            Effort(unit=name, runs=account.runs, completed=account.completed, stops=+account.stops)
-            for name, account in self._accounts.items()
-            if account.runs
-        )
 
 
 def _account(survey: Survey, name: str) -> _Account:

@@ -9,6 +9,9 @@ from ..ontology.program import Survey
 LONGEST_DEFAULT_BUDGET = 60.0
 # The rest goes, once every class has had its turn, to whichever units still gain.
 _FIRST_PASS = 0.4
+# Mostly the fork in which each case runs alone.
+_SECONDS_TO_REPLAY_A_CASE = 0.006
+_SECONDS_ALLOWED_OVER = 0.5
 
 
 def default_budget(survey: Survey) -> float:
@@ -23,6 +26,7 @@ def first_shares(classes: Sequence[Sequence[str]], survey: Survey, budget: float
     return [budget * _FIRST_PASS * size / (sum(sizes) or 1) for size in sizes]
 
 
-def time_to_replay(survey: Survey, cases: int, budget: float) -> float:
+def time_to_replay(survey: Survey, cases: int, lanes: int, budget: float) -> float:
     """What a large job leaves of its budget, so that settling the suite does not make it late."""
-    return min(max(cases * 0.004 + survey.import_seconds - 1.0, 0.0), budget / 3)
+    estimate = cases * _SECONDS_TO_REPLAY_A_CASE / lanes + 2 * survey.import_seconds
+    return min(max(estimate - _SECONDS_ALLOWED_OVER, 0.0), budget / 2)

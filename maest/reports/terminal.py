@@ -9,9 +9,10 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ..core.text import counted, printable
-from ..ontology.report import Fault, Report
+from ..ontology.report import Fault, Report, Verdict
 
-_MOST_LISTED = 8
+_MOST_LISTED, _MOST_STOPS = 5, 25
+_LIMITS = ("timed_out", "out_of_memory")
 _RED, _YELLOW, _GREEN, _BOLD = "1;31", "33", "1;32", "1"
 _TITLES = {
     "doctest": "does not match the example in its docstring",
@@ -19,7 +20,7 @@ _TITLES = {
     "defined_names": "uses a name that has no value",
     "no_crash": "crashes the interpreter",
 }
-_VERDICTS = {
+_VERDICTS: dict[Verdict, str] = {
     "passed": "passed",
     "failed": "failed",
     "affected": "affected by a fault elsewhere",
@@ -73,15 +74,25 @@ def _fault(fault: Fault) -> Iterator[Line]:
 
 
 def _stopped(report: Report) -> Iterator[Line]:
-    if report.stopped:
+    """Some input is too large for almost any code, so limits matter only where no test is left."""
+    tested = {unit.name for unit in report.units if unit.verdict == "passed"}
+    stops = [stop for stop in report.stopped if stop.kind not in _LIMITS or stop.unit not in tested]
+    if stops:
         yield "Calls that were blocked or stopped, and left out of the tests:", _YELLOW
-    for stop in report.stopped[: 2 * _MOST_LISTED]:
+    for stop in stops[:_MOST_STOPS]:
         what = f"tried to {stop.detail}" if stop.kind != "lost" else "broke the worker"
-        yield f"  {stop.unit} {what} ({counted(stop.count, 'call')})", ""
+        yield f"  {stop.unit} {what}", ""
         if stop.call:
             yield f"      {printable('; '.join(stop.call.splitlines()), 120)}", ""
-    if (more := len(report.stopped) - 2 * _MOST_LISTED) > 0:
-        yield f"  and {more} more, which --json lists", ""
+    if more := stops[_MOST_STOPS:]:
+        yield f"  and {len(more)} more, which --json lists", ""
+    if limited := sorted({stop.unit for stop in report.stopped if stop not in stops}):
+        yield f"Some calls timed out or ran out of memory in {_listed(limited)}", ""
+
+
+def _listed(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_LISTED} more" if names[_MOST_LISTED:] else ""
+    return ", ".join(names[:_MOST_LISTED]) + more
 
 
 def _trouble(report: Report) -> Iterator[Line]:
@@ -93,46 +104,37 @@ def _trouble(report: Report) -> Iterator[Line]:
         yield from ((f"  {line}", "") for line in rest)
 
 
+def _written(report: Report) -> Iterator[Line]:
+    for file in report.files:
+        if file.instead_of:
+            kept, written = _near(file.instead_of), _near(file.path)
+            yield f"Kept {kept}, which is not as maest wrote it; see {written}", _YELLOW
+    if suites := [file for file in report.files if not file.reproducers]:
+        tests, verified = sum(f.tests for f in suites), sum(f.verified for f in suites)
+        place = suites[0].path if len(suites) == 1 else os.path.dirname(suites[0].path)
+        basis = f"{verified} verified by docstrings, {tests - verified} recorded as they run today"
+        yield f"Wrote {counted(tests, 'test')}: {basis}", ""
+        yield from _labelled("run", f"pytest {shlex.quote(_near(place))}")
+
+
 def _totals(report: Report) -> Iterator[Line]:
     if report.interrupted:
         yield "Interrupted; these are the results so far.", _YELLOW
     if not report.units:
         return
-    untested = [unit.name for unit in report.units if unit.verdict == "not_run"]
-    if untested:
-        more = f" and {len(untested) - _MOST_LISTED} more" if untested[_MOST_LISTED:] else ""
-        yield f"No test reaches {', '.join(untested[:_MOST_LISTED])}{more}", ""
-    suites = [file for file in report.files if not file.reproducers]
-    for file in report.files:
-        if file.instead_of:
-            yield (
-                f"Kept {_near(file.instead_of)}, which is not as maest wrote it; see {_near(file.path)}",
-                _YELLOW,
-            )
-    if suites:
-        tests, verified = sum(f.tests for f in suites), sum(f.verified for f in suites)
-        place = suites[0].path if len(suites) == 1 else os.path.dirname(suites[0].path)
-        basis = (
-            f"{verified} verified by docstrings, {tests - verified} recorded from today's results"
-        )
-        yield f"Wrote {counted(tests, 'test')} ({basis}): pytest {shlex.quote(_near(place))}", ""
-    coverage = report.coverage
-    if coverage.branches:
-        share = coverage.covered / coverage.branches
-        tried = counted(sum(tester.cases for tester in report.testers), "case")
-        yield (
-            f"They cover {coverage.covered} of {coverage.branches} branches ({share:.0%}), chosen from {tried}",
-            "",
-        )
+    if untested := [unit.name for unit in report.units if unit.verdict == "not_run"]:
+        yield f"No test reaches {_listed(untested)}", ""
+    yield from _written(report)
+    if branches := report.coverage.branches:
+        covered, cases = report.coverage.covered, sum(tester.cases for tester in report.testers)
+        share = f"{covered} of {branches} branches ({covered / branches:.0%})"
+        yield f"Covered {share}, after trying {counted(cases, 'case')}", ""
     counts = Counter(unit.verdict for unit in report.units)
-    verdicts = [
+    verdicts = ", ".join(
         f"{counts[verdict]} {words}"
         for verdict, words in _VERDICTS.items()
         if counts[verdict] or verdict in ("passed", "failed")
-    ]
-    faults = counted(len(report.faults), "fault")
-    style = _RED if report.faults else _GREEN if report.exit_status == 0 else _BOLD
-    yield (
-        f"{counted(len(report.units), 'unit')}: {', '.join(verdicts)}. {faults}, in {report.seconds:.1f} s",
-        style,
     )
+    units, faults = counted(len(report.units), "unit"), counted(len(report.faults), "fault")
+    style = _RED if report.faults else _GREEN if report.exit_status == 0 else _BOLD
+    yield f"{units}: {verdicts}. {faults}, in {report.seconds:.1f} s", style

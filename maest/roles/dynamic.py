@@ -107,7 +107,7 @@ class DynamicTesting(Member):
         while not self.cancelled[job.id].is_set() and len(campaign.failures) < _MOST_FAILED_TURNS:
             left = start + work.seconds - time.monotonic()
             if work.last:
-                left -= time_to_replay(campaign.survey, campaign.cases, work.seconds)
+                left -= time_to_replay(campaign.survey, campaign.cases, job.jobs, work.seconds)
             ledger.testers = {name: _CLAIMS[_kind(offer)] for name, offer in self._testers.items()}
             if turn := ledger.next_turn(units, left, job.jobs):
                 await self._give(campaign, turn)
@@ -211,7 +211,6 @@ def _tally(campaign: _Campaign) -> Tally:
             TesterResult(name=name, cases=campaign.runs[name], kept=0, seconds=round(seconds, 3))
             for name, seconds in campaign.seconds.items()
         ),
-        efforts=campaign.ledger.efforts(),
         incidents=tuple(campaign.incidents.values()),
         undone=tuple(dict.fromkeys(campaign.failures)),
     )

@@ -1,4 +1,4 @@
-"""Which files the code under test may read: its code, its libraries, and data that is not private."""
+"""What the code under test may read: its code, its libraries, and data that is not private."""
 
 from __future__ import annotations
 

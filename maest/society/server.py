@@ -14,8 +14,8 @@ import os
 import secrets
 import types
 from typing import Any
-from xml import sax
 from xml.etree import ElementTree
+from xml.sax.expatreader import ExpatParser
 
 from loguru import logger
 from pyjabber import AppConfig
@@ -78,12 +78,11 @@ class _Connection(asyncio.Protocol):
         self.server.connections.add(self)
         ConnectionManager().connection(self._peer, transport)
         self._stream = _Stream(transport, self, _Login, functools.partial(_Router, self))
-        self._parser: Any = sax.make_parser()
-        self._parser.setFeature(sax.handler.feature_namespaces, True)
+        self._parser = ExpatParser(namespaceHandling=1)
         self._parser.setContentHandler(self._stream)
         self._parser.feed(b"")
         # pyjabber would otherwise join a body one escaped character at a time.
-        expat = self._parser._parser
+        expat = vars(self._parser)["_parser"]
         expat.buffer_text = True
         expat.StartDoctypeDeclHandler = _refuse_doctype
         # Newer expats hold back a short stanza until more arrives.

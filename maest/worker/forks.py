@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import faulthandler
 import fcntl
+import gc
 import json
 import mmap
 import os
@@ -22,8 +23,10 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, NoReturn
 
 from ..core.cases import encode
+from ..core.text import printable
 from .confinement import kernel
 from .confinement.guard import CRASH_SIGNALS
+from .confinement.monitor import Monitor
 
 _HEADER = struct.Struct("QdI")
 _BOARD_SIZE = 1 << 18
@@ -79,22 +82,26 @@ class Forks:
         self._kill = kill
         self._private = private
 
-    def run(self, work: Callable[[Channel], None]) -> Ending:
+    def run(self, work: Callable[[Channel], None], monitor: Monitor | None = None) -> Ending:
+        """With a `monitor`, `work` must submit to it before it runs any case."""
         results, results_end = map(out_of_the_way, os.pipe())
         dump, dump_end = map(out_of_the_way, os.pipe())
         with mmap.mmap(-1, _BOARD_SIZE) as board:
             board[: _HEADER.size] = _HEADER.pack(0, _START_SECONDS, 0)
+            gc.freeze()  # The collector would otherwise make each child copy every page.
             pid = os.fork()
             if pid == 0:
                 self._be_child(work, Channel(board, results_end), dump_end)
             os.close(results_end)
             os.close(dump_end)
-            with open(results, "rb", 0) as results_file, open(dump, "rb") as dump_file:
-                output, stalled = self._watch(pid, results_file, board)
-                _, status = os.waitpid(pid, 0)
+            output, stop = self._watch(pid, results, board, monitor)
+            _, status = os.waitpid(pid, 0)
+            with open(results, "rb"), open(dump, "rb") as dump_file:
                 stack = _stack(dump_file.read().decode(errors="replace"))
-            serial, seconds, size = _HEADER.unpack_from(board)
+            serial, _, size = _HEADER.unpack_from(board)
             posted = board[_HEADER.size : _HEADER.size + size].decode()
+        if monitor:
+            monitor.close()
 
         messages = [json.loads(line) for line in output.split(b"\n")[:-1]]
         match messages[-1:]:
@@ -104,9 +111,7 @@ class Forks:
                 raise RuntimeError(trace)
             case [{"broke": str(trace)}]:
                 return Ending(messages[:-1], Death("lost", trace, posted, []))
-        if stalled:
-            return Ending(messages, Death("timed_out", f"run for over {seconds:g} s", posted, []))
-        return Ending(messages, Death(*_cause(status), posted, stack))
+        return Ending(messages, Death(*(stop or _cause(status)), posted, stack))
 
     def _be_child(self, work: Callable[[Channel], None], channel: Channel, dump: int) -> NoReturn:
         try:
@@ -122,25 +127,35 @@ class Forks:
         finally:
             os._exit(0)
 
-    def _watch(self, pid: int, results: Any, board: mmap.mmap) -> tuple[bytes, bool]:
+    def _watch(
+        self, pid: int, results: int, board: mmap.mmap, monitor: Monitor | None
+    ) -> tuple[bytes, tuple[str, str] | None]:
+        """What the child sent, and why it was stopped, if it was."""
         chunks: list[bytes] = []
-        current, waited, stalled = -1, 0.0, False
+        listeners = monitor.attach() if monitor else []
+        current, waited, stop = -1, 0.0, None
         while True:
             before = time.monotonic()
-            if select.select([results], [], [], _POLL_SECONDS)[0]:
-                if not (chunk := results.read(1 << 16)):
+            ready = select.select([results, *listeners], [], [], _POLL_SECONDS)[0]
+            reason = None
+            if results in ready:
+                if not (chunk := os.read(results, 1 << 16)):
                     # The code under test may have closed the pipe and gone on running.
                     if not b"".join(chunks[-2:]).endswith(b'{"finished":true}\n'):
                         self._kill(pid)
-                    return b"".join(chunks), stalled
+                    return b"".join(chunks), stop
                 chunks.append(chunk)
+            elif ready and monitor and (attempt := monitor.inspect()):
+                reason = "blocked", printable(attempt)
             serial, seconds, _ = _HEADER.unpack_from(board)
             # A pause of the whole machine is not the case's fault.
             waited += min(time.monotonic() - before, 2 * _POLL_SECONDS)
             if serial != current:
                 current, waited = serial, 0.0
-            elif waited > 1.5 * seconds + _GRACE_SECONDS and not stalled:
-                stalled = True
+            elif waited > 1.5 * seconds + _GRACE_SECONDS:
+                reason = "timed_out", f"run for over {seconds:g} s"
+            if reason and not stop:
+                stop, listeners = reason, []
                 self._kill(pid)
 
 

@@ -43,7 +43,7 @@ class Run:
 
     def step(self, step: Node) -> None:
         result = self.returned = self.evaluate(step)
-        cls = type(result)
+        cls: Any = type(result)
         if _is_lazy(cls) or step.name in _ITERATING:
             index = len(self.results)
             if cls is types.CoroutineType:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import json
 import os
 import traceback
@@ -15,6 +16,8 @@ from .session import Session
 
 def serve() -> None:
     kernel.die_with_parent()
+    # Reading a program makes many objects and no garbage.
+    gc.set_threshold(20_000)
     private = [out_of_the_way(os.dup(descriptor)) for descriptor in (0, 1)]
     for descriptor in (0, 1, 2):
         os.dup2(null := os.open(os.devnull, os.O_RDWR), descriptor)

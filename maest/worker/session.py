@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import gc
 import os
 import sys
 import warnings
@@ -66,9 +65,7 @@ class Session:
         self._loader = loading.Loader(files, self._cell.guard, probes)
 
     def load(self, module: str) -> str:
-        problem = self._loader.load(module)
-        gc.freeze()  # The collector would otherwise make every child copy these pages.
-        return problem
+        return self._loader.load(module)
 
     @functools.cached_property
     def _catalog(self) -> Catalog:
@@ -82,9 +79,7 @@ class Session:
         from .search.knowledge import Knowledge
 
         assert self._loader.probes
-        knowledge = Knowledge(self._catalog, self._loader.probes)
-        gc.freeze()
-        return knowledge
+        return Knowledge(self._catalog, self._loader.probes)
 
     def survey(self) -> dict[str, Any]:
         from .search.survey import survey
@@ -96,11 +91,10 @@ class Session:
 
         return Turn(self._knowledge, self._cell, self._forks, request).take()
 
-    def replay(self, cases: list[str], alone: bool, sealed: bool) -> list[dict[str, Any]]:
+    def replay(self, cases: list[str], alone: bool, monitored: bool) -> list[dict[str, Any]]:
         packages = frozenset(name.partition(".")[0] for name in self._loader.files)
         observer = Observer(self._cell, self._surroundings, packages, self._local_texts)
-        observe = observer.observe_sealed if sealed else observer.observe
-        return list(in_children(self._forks, self._cell, cases, observe, alone))
+        return list(in_children(self._forks, self._cell, cases, observer.observe, alone, monitored))
 
     def check_returns(self, cases: list[str]) -> list[dict[str, Any]]:
         from .replay.promises import broken_promise

@@ -24,6 +24,7 @@ _VARIANTS_WITH_SETS = 12
 _EXTRA_VARIANT_SECONDS = 0.8
 _VARIANTS_FOR_EXAMPLES = 5
 _MOST_SETTLING_RUNS = 3
+_CASES_WORTH_A_WORKER = 60
 _SECONDS_A_CASE = 5
 
 
@@ -40,7 +41,7 @@ async def _ask(worker: Worker, request: str, count: int, **arguments: Any) -> An
 
 
 async def _observe(worker: Worker, cases: list[str], **how: bool) -> list[Observation]:
-    how = {"alone": False, "sealed": False} | how
+    how = {"alone": False, "monitored": True} | how
     return [
         Observation(**seen) for seen in await _ask(worker, "replay", len(cases), cases=cases, **how)
     ]
@@ -53,18 +54,16 @@ async def _confirm(bench: Workbench, suspects: Sequence[Candidate]) -> tuple[Rep
     async with bench.worker(0) as worker:
         for suspect in suspects:
             twice = [suspect.case] * 2
-            if suspect.suspicion.startswith("return"):
-                found = await _ask(worker, "check_returns", 2, cases=twice)
-                observations = [Observation(**seen) for seen in found]
-            else:
-                observations = await _observe(worker, twice, alone=True)
-            # A reproducer runs unconfined too.
-            plain = (await _observe(worker, twice[:1], alone=True))[0]
-            sealed = plain if plain.wrote else (await _observe(worker, twice[:1], sealed=True))[0]
-            if sealed.outcome != "blocked":
-                how = {"finishes": plain.finishes, "seeded": plain.seeded, "checks": plain.checks}
-                distinct = dict.fromkeys(seen.model_copy(update=how) for seen in observations)
-                replays.append(Replay(candidate=suspect, observations=tuple(distinct)))
+            observations = await _observe(worker, twice, alone=True)
+            if suspect.suspicion.startswith("return") and observations[0].outcome == "returned":
+                breaches = await _ask(worker, "check_returns", 2, cases=twice)
+                observations = [
+                    Observation(**dict(seen) | breach)
+                    for seen, breach in zip(observations, breaches, strict=True)
+                ]
+            replays.append(
+                Replay(candidate=suspect, observations=tuple(dict.fromkeys(observations)))
+            )
     return tuple(replays)
 
 
@@ -97,10 +96,17 @@ class _Suite:
     async def replay(self) -> tuple[Replay, ...]:
         bench = self._bench
         await bench.dismiss(None)
+
+        async def run_alone(cases: list[str]) -> None:
+            async with bench.worker(0) as worker:
+                # The monitor slows a fork, and sees each case in the runs that follow.
+                await self._run(worker, cases, alone=True, monitored=False)
+
+        cases = list(self._candidates)
+        lanes = min(bench.job.jobs, 1 + len(cases) // _CASES_WORTH_A_WORKER)
+        await asyncio.gather(*(run_alone(cases[lane::lanes]) for lane in range(lanes)))
         async with bench.worker(0) as worker:
-            await self._run(worker, list(self._candidates), alone=True)
-            quiet = [case for case in self._stable() if not next(iter(self._seen[case])).wrote]
-            await self._run(worker, quiet + quiet[::-1], sealed=True)
+            await self._run(worker, self._stable() + self._stable()[::-1])
 
         uses_sets = any(module.uses_sets for module in (await bench.survey()).modules)
         variants = iter(range(1, _VARIANTS_WITH_SETS if uses_sets else _VARIANTS))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,8 +14,9 @@ from .examples import expression_of, literal_of
 from .source import CaseSource, Imports, call_text
 from .suite import TestFile, indented, name_for
 
-_DOCSTRING = '''"""Faults that maest found through {module}. Each test fails until its fault is mended.
+_DOCSTRING = '''"""Faults that maest found through {module}.
 
+Each test fails until its fault is mended.
 pytest does not collect this file by itself; name it on the command line.
 """'''
 _PURPOSE = {
@@ -41,8 +43,9 @@ def reproducers_text(
     for claim in sorted(claims, key=lambda claim: claim.oracle == "no_crash"):
         body = _example(claim.script, file.imports) if claim.script else _case(claim, file.imports)
         name = f"{name_for(claim.holder.removeprefix(module.name))}_{_PURPOSE[claim.oracle]}"
+        fixture = "capsys" if claim.script and _prints(claim.script) else ""
         where = f"See line {claim.place[1]} of the source."
-        names.append((claim, file.add(name, where, body, uses="capsys" if claim.script else "")))
+        names.append((claim, file.add(name, where, body, uses=fixture)))
     return file.text(_DOCSTRING.format(module=module.name)), [
         dict(names)[claim] for claim in claims
     ]
@@ -72,32 +75,47 @@ def _case(claim: Claim, imports: Imports) -> list[str]:
 
 
 def _example(script: Script, imports: Imports) -> list[str]:
-    """Runs the example as doctest does: as text, in a copy of its module's namespace."""
-    imports.module("sys")
-    top, last = script.module.partition(".")[0], script.module.rpartition(".")[2]
-    lines = [
-        f"module = {imports.name('importlib:import_module')}({script.module!r})",
-        f"names = {{{last!r}: module}} | {{{top!r}: sys.modules[{top!r}]}} | vars(module)",
-        *(f"exec({source.strip()!r}, names)" for source in script.setup),
-    ]
-    source = script.source.strip()
+    *setup, last = trees = [ast.parse(source) for source in (*script.setup, script.source)]
+    used = {node.id for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    top, short = script.module.partition(".")[0], script.module.rpartition(".")[2]
+    lines = [f"import {top}"] if top in used - set(script.globals) else []
+    if short != top and short in used - set(script.globals):
+        lines.append(f"import {script.module} as {short}")
+    if names := sorted(used.intersection(script.globals)):
+        lines.append(f"from {script.module} import {', '.join(names)}")
+    lines += map(_statements, setup)
+
     is_literal, value = literal_of(script.want)
+    expression = expression_of(script.source)
     if script.raises:
         name = re.split(r"[:\s]", script.raises)[0].rpartition(".")[2]
-        return [
-            *lines,
-            "with pytest.raises(BaseException) as raised:",
-            f"    exec({source!r}, names)",
-            f"assert {name!r} in [cls.__name__ for cls in raised.type.__mro__]",
-        ]
-    if is_literal and expression_of(source) and not source.startswith(("print", "pprint")):
-        return [*lines, f"assert eval({source!r}, names) == {value!r}"]
-    checker = imports.name("doctest:OutputChecker")
-    flags = f"{imports.name('doctest:ELLIPSIS')} | {imports.name('doctest:NORMALIZE_WHITESPACE')}"
+        lines += ["with pytest.raises(BaseException) as raised:", indented(_statements(last))]
+        return [*lines, f"assert {name!r} in [cls.__name__ for cls in raised.type.__mro__]"]
+    if expression and not _prints(script):
+        if is_literal:
+            comparison = ast.Compare(
+                expression, [ast.Eq()], [ast.parse(repr(value), mode="eval").body]
+            )
+            return [*lines, f"assert {ast.unparse(comparison)}"]
+        lines.append(f"shown = repr(({ast.unparse(expression)})) + '\\n'")
+    else:
+        lines += ["capsys.readouterr()", _statements(last), "shown = capsys.readouterr().out"]
+    doctest = imports.module("doctest")
+    flags = f"{doctest}.ELLIPSIS | {doctest}.NORMALIZE_WHITESPACE"
     return [
         *lines,
-        "capsys.readouterr()",
-        f'exec(compile({script.source!r}, "<example>", "single"), names)',
-        "shown = capsys.readouterr().out",
-        f"assert {checker}().check_output({script.want!r}, shown, {flags}), shown",
+        f"assert {doctest}.OutputChecker().check_output({script.want!r}, shown, {flags})",
     ]
+
+
+def _prints(script: Script) -> bool:
+    return script.prints or expression_of(script.source) is None
+
+
+def _statements(tree: ast.Module) -> str:
+    """A function cannot hold `import *`; its names come in with the module's own."""
+    return "\n".join(
+        ast.unparse(node)
+        for node in tree.body
+        if not (isinstance(node, ast.ImportFrom) and node.names[0].name == "*")
+    )

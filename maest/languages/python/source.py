@@ -69,7 +69,7 @@ class Imports:
         for (module, top), alias in sorted(self._aliases.items()):
             names.setdefault(module, []).append(top if alias == top else f"{top} as {alias}")
         standard = [f"import {module}" for module in sorted(self._modules - {"pytest"})]
-        own = []
+        own: list[str] = []
         for module, listed in names.items():
             line = f"from {module} import {', '.join(listed)}"
             if len(line) > 88:
@@ -127,7 +127,7 @@ class CaseSource:
 
     def expression(self, value: Value) -> str:
         if not isinstance(value, Node):
-            return _literal(value)
+            return literal(value)
         kind, name, args, _ = value
         match kind:
             case "ref":
@@ -199,7 +199,7 @@ def is_statement(step: Node) -> bool:
     return step.kind == "assign" or (step.kind == "operator" and OPERATORS[step.name].is_statement)
 
 
-def _literal(value: Value) -> str:
+def literal(value: Value) -> str:
     if isinstance(value, float) and not math.isfinite(value):
         return f'float("{value}")'
     return _requoted(repr(value)) if isinstance(value, str) else repr(value)

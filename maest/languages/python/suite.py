@@ -12,7 +12,7 @@ from pathlib import Path
 from ...core.cases import Node, Value, decode, decode_value, refs_in, walk
 from ...ontology.evidence import Check, TestCase
 from ...ontology.program import Module, Survey
-from .source import CaseSource, Imports, is_statement, snake_case
+from .source import CaseSource, Imports, is_statement, literal, snake_case
 
 _SUITE_DOCSTRING = '''"""Tests of {module}, written by maest.
 
@@ -59,11 +59,11 @@ class TestFile:
             self.imports.module("sys")
             here = f"{self.imports.module('pathlib')}.Path(__file__).resolve().parent"
             relative = os.path.relpath(root, self._folder.resolve())
-            path_lines.append(f"sys.path.insert(0, str(({here} / {relative!r}).resolve()))")
+            path_lines.append(f"sys.path.insert(0, str(({here} / {literal(relative)}).resolve()))")
         standard, own = self.imports.lines()
         fixture = [
             _FIXTURE,
-            *(f"    monkeypatch.delenv({n!r}, raising=False)" for n in sorted(self.unset)),
+            *(f"    monkeypatch.delenv({literal(n)}, raising=False)" for n in sorted(self.unset)),
         ]
         head = [
             docstring,
@@ -131,7 +131,8 @@ def _assertion(check: Check, subject: Value, source: CaseSource, imports: Import
     if check.relation == "instance":
         return f"assert isinstance({text}, {source.expression(expected)})"
     if check.relation != "equals":
-        return f"assert {imports.name('math:isnan') if check.relation == 'nan' else 'callable'}({text})"
+        predicate = imports.name("math:isnan") if check.relation == "nan" else "callable"
+        return f"assert {predicate}({text})"
     left, right = source.operand(subject), source.expression(expected)
     if expected is None or isinstance(expected, bool) or getattr(expected, "kind", "") == "name":
         return f"assert {left} is {right}"

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from . import kernel, landlock, seccomp
 from .guard import Guard
+from .monitor import Monitor
 
 IMPORT_MEMORY = 4 << 30
 CASE_MEMORY = 128 << 20
@@ -61,9 +62,8 @@ class Cell:
         if self.enforced:
             seccomp.confine_child()
 
-    def forbid_writes(self) -> None:
-        if self.enforced:
-            seccomp.forbid_writes()
+    def monitor(self) -> Monitor | None:
+        return Monitor(self.guard) if self.enforced else None
 
 
 def _limit(kind: int, most: int) -> None:

@@ -21,7 +21,7 @@ from ...core.text import printable
 CRASH_SIGNALS = {signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL}
 OUTPUT_LIMIT = 1 << 20
 
-_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
 # Event: for each path that it changes, the positions of the path and of its dir_fd.
 _CHANGES: dict[str, list[tuple[int, int | None]]] = {
     "os.remove": [(0, 1)],
@@ -109,28 +109,31 @@ class Guard:
     def _open(self, _: str, args: tuple[Any, ...]) -> None:
         path, _, flags = args
         if isinstance(path, int):
-            if not self.importing and not _is_within(_resolved(path), {self._folder}):
+            if not self.importing and not is_within(_resolved(path), {self._folder}):
                 self.refuse("use a file descriptor that it did not open")
-        elif flags & _WRITING:
+        elif flags & WRITING:
             self._write(_resolved(path))
         else:
             self._read(_resolved(path))
 
+    def may_read(self, path: str) -> bool:
+        if is_within(path, self._readable) or is_within(path, {self._folder, os.devnull}):
+            return True
+        # The import system lists the project's folders; hidden ones it has no need of.
+        listable = (root for root in self._listable if is_within(path, {root}))
+        if os.path.isdir(path) and any(os.sep + "." not in path[len(root) :] for root in listable):
+            return True
+        return not os.path.exists(path)
+
     def _read(self, path: str) -> None:
-        allowed = _is_within(path, self._readable) or _is_within(path, {self._folder})
-        if not allowed and path != os.devnull and os.path.exists(path):
+        if not self.may_read(path):
             self.refuse(f"read {path}")
 
     def _list(self, _: str, args: tuple[Any, ...]) -> None:
-        path = _resolved("." if args[0] is None else args[0])
-        # The import system lists the project's folders; hidden ones it has no need of.
-        for root in self._listable:
-            if _is_within(path, {root}) and os.sep + "." not in path[len(root) :]:
-                return
-        self._read(path)
+        self._read(_resolved("." if args[0] is None else args[0]))
 
     def _write(self, path: str) -> None:
-        if path != os.devnull and not _is_within(os.path.dirname(path), {self._folder}):
+        if not is_within(path, {self._folder, os.devnull}):
             self.refuse(f"write {path}")
         self.wrote = True
 
@@ -214,7 +217,7 @@ def _resolved(path: Any, folder: int | None = -1) -> str:
     return os.path.realpath(os.path.join(base, os.fsdecode(path)))
 
 
-def _is_within(path: str, places: frozenset[str] | set[str]) -> bool:
+def is_within(path: str, places: frozenset[str] | set[str]) -> bool:
     while path not in places:
         path, name = os.path.split(path)
         if not name:

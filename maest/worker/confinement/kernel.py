@@ -44,3 +44,13 @@ def drop_privileges() -> None:
     _checked(_libc.capget, header, held)
     kept = struct.unpack_from("I", held)[0] & _CAP_DAC_READ_SEARCH
     _checked(_libc.capset, header, struct.pack("6I", kept, kept, 0, 0, 0, 0))
+
+
+def read_memory(pid: int, address: int, size: int) -> bytes:
+    buffer = ctypes.create_string_buffer(size)
+    here, there = (
+        struct.pack("PN", ctypes.addressof(buffer), size),
+        struct.pack("PN", address, size),
+    )
+    length = _checked(_libc.process_vm_readv, pid, here, 1, there, 1, 0)
+    return buffer.raw[:length]

@@ -11,14 +11,15 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from . import syscalls
-from .kernel import prctl
+from .guard import WRITING
+from .kernel import syscall
 
 # The column in the tables of numbers, and the kernel's name for the architecture.
 ARCHITECTURES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 
 _LOAD, _AND, _IF_EQUAL, _IF_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
-_ALLOW, _FAIL, _KILL = 0x7FFF0000, 0x00050000, 0x80000000
-_PR_SET_SECCOMP, _MODE_FILTER = 22, 2
+_ALLOW, _REPORT, _FAIL, _KILL = 0x7FFF0000, 0x7FC00000, 0x00050000, 0x80000000
+_SET_MODE_FILTER, _NEW_LISTENER = 1, 8
 # Calls from here on (io_uring, clone3, openat2, pidfd, and whatever comes next) look absent, so
 # libraries fall back on the older ones that the rules cover.
 _FIRST_RECENT_CALL = 424
@@ -51,13 +52,12 @@ _ALWAYS = (
     Rule("open", 1, os.O_TRUNC, os.O_TRUNC | 3),
     Rule("openat", 2, os.O_TRUNC, os.O_TRUNC | 3),
 )
-_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 
 
 def confine_server() -> None:
     """Refused calls fail, since libraries probe for such things while they are imported."""
-    # musl forks with the call of that name; children are denied it like the rest.
-    rules = tuple(rule for rule in _ALWAYS if rule.call != "fork")
+    # It needs these for its children. Landlock keeps it out of any other process's memory.
+    rules = tuple(rule for rule in _ALWAYS if rule.call not in ("fork", "process_vm_readv"))
     _install(_compiled(rules, _FAIL | errno.EPERM))
 
 
@@ -75,8 +75,18 @@ def confine_child() -> None:
     _install(_compiled([Rule("tgkill", 0, os.getpid(), unless=True)], _KILL) + _child_rules())
 
 
+def report_calls(calls: Iterable[str]) -> int:
+    """From now on each of these waits for an answer on the descriptor that is returned."""
+    return _install(_compiled(map(Rule, calls), _REPORT), _NEW_LISTENER)
+
+
+def call_numbered(number: int) -> str:
+    column, _ = ARCHITECTURES[os.uname().machine]
+    return next(call for call, numbers in _NUMBERS.items() if numbers[column] == number)
+
+
 def forbid_writes() -> None:
-    opening = [Rule("open", 1, 0, _WRITING, True), Rule("openat", 2, 0, _WRITING, True)]
+    opening = [Rule("open", 1, 0, WRITING, True), Rule("openat", 2, 0, WRITING, True)]
     _install(_compiled([*map(Rule, syscalls.WRITES), *opening], _KILL))
 
 
@@ -104,8 +114,8 @@ def _compiled(rules: Iterable[Rule], action: int) -> bytes:
     return b"".join(program)
 
 
-def _install(rules: bytes) -> None:
-    _, architecture = ARCHITECTURES[os.uname().machine]
+def _install(rules: bytes, flags: int = 0) -> int:
+    column, architecture = ARCHITECTURES[os.uname().machine]
     program = b"".join(
         [
             _instruction(_LOAD, 4),
@@ -120,4 +130,4 @@ def _install(rules: bytes) -> None:
     )
     buffer = ctypes.create_string_buffer(program)
     header = struct.pack("HP", len(program) // 8, ctypes.addressof(buffer))
-    prctl(_PR_SET_SECCOMP, _MODE_FILTER, header)
+    return syscall(syscalls.SECCOMP[column], _SET_MODE_FILTER, flags, header)

@@ -88,6 +88,8 @@ WRITES: Numbers = {
     "symlinkat": (266, 36),
 }
 
+SECCOMP = (317, 277)
+
 # Refused only with some arguments.
 BY_ARGUMENT: Numbers = {
     "open": (2, None),

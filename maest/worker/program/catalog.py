@@ -6,6 +6,7 @@ import ast
 import enum
 import functools
 import inspect
+import re
 import sys
 import types
 from collections import defaultdict
@@ -26,6 +27,8 @@ _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 _CONTAINER_MODULES = {"builtins", "collections", "collections.abc", "_collections_abc"}
 _CONTAINER_SPECIALS = {"__setitem__", "__getitem__", "__delitem__"}
 
+_METHOD_MAKERS = (functools.partialmethod, functools.singledispatchmethod)
+
 # What can be done with a function or a context manager that a step returned.
 INVOKE = Operation(
     "invoke", "", Signature(more=Parameter("args"), more_named=Parameter("kwargs")), owner=object
@@ -43,6 +46,7 @@ class Catalog:
         self.entries: dict[Unit, list[Operation]] = defaultdict(list)
         self.producers: dict[type, list[Operation]] = defaultdict(list)
         self._named = named
+        self._is_all_private = all(is_private(unit.qualname) for unit in self.units.values())
         self._unit_by_id: dict[int, Unit] = {}
         self._calls: dict[str, Operation] = {}
         self._members: dict[type, dict[tuple[str, str, bool], Operation]] = {}
@@ -81,6 +85,16 @@ class Catalog:
             return next(filter(None, found), None)
         return self._unit_by_id.get(id(thing))
 
+    def _unit_behind(self, descriptor: Any) -> Unit | None:
+        """For an attribute such as `size = property(_get_size)`."""
+        if inspect.isroutine(descriptor) and callable(descriptor):
+            return None
+        if not hasattr(type(descriptor), "__get__"):
+            return None
+        parts = [getattr(descriptor, "fget", None), *getattr(descriptor, "__dict__", {}).values()]
+        parts.append(member(type(descriptor), "__get__"))
+        return next(filter(None, map(self.unit_of, filter(inspect.isfunction, parts))), None)
+
     def unit_at(self, file: str, line: int) -> Unit | None:
         units = self.by_file[file].units.values() if file in self.by_file else []
         return next((u for u in units for first, last in u.spans if first <= line <= last), None)
@@ -90,7 +104,7 @@ class Catalog:
         return (
             not is_private(qualname)
             or any(f"{wanted}.".startswith(name) for wanted in self._named)
-            or all(map(is_private, source.units))
+            or self._is_all_private
         )
 
     def _add_call(self, name: str, function: Any, unit: Unit | None) -> Operation:
@@ -120,13 +134,12 @@ class Catalog:
             return
         for name, found, _ in _inherited(cls):
             unit = self.unit_of(found)
-            is_called_on_class = isinstance(found, staticmethod | classmethod) and unit
-            if is_called_on_class and not name.endswith("__"):
-                if self._is_offered(source, f"{qualname}.{name}"):
-                    reference = public_name(source.module, f"{qualname}.{name}")
-                    operation = self._add_call(reference, getattr(cls, name), unit)
-                    if isinstance(found, classmethod) and operation not in self.producers[cls]:
-                        self.producers[cls].append(operation)
+            is_called_on_class = isinstance(found, staticmethod | classmethod) and name[-2:] != "__"
+            if unit and is_called_on_class and self._is_offered(source, f"{qualname}.{name}"):
+                reference = public_name(source.module, f"{qualname}.{name}")
+                operation = self._add_call(reference, getattr(cls, name), unit)
+                if isinstance(found, classmethod) and operation not in self.producers[cls]:
+                    self.producers[cls].append(operation)
         if self.constructor(cls) or issubclass(cls, enum.Enum) or self.producers[cls]:
             for operation in members.values():
                 if operation.unit:
@@ -157,7 +170,7 @@ class Catalog:
         return self._members[cls]
 
     def _member_operations(self, cls: type, name: str, found: Any, base: type) -> list[Operation]:
-        unit = self.unit_of(found)
+        unit = self.unit_of(found) or self._unit_behind(found)
         if unit is None:
             fills = not name.startswith("_") or name in _CONTAINER_SPECIALS
             if not fills or base.__module__ not in _CONTAINER_MODULES or not callable(found):
@@ -185,11 +198,12 @@ class Catalog:
                 setter = _operands(signature(found.fset), 1, cls, name)
                 operations.append(Operation("assign", name, setter, unit, cls))
             return operations
-        if isinstance(found, functools.cached_property) or not callable(getattr(cls, name, None)):
+        if not callable(found) and not isinstance(found, _METHOD_MAKERS):
             return [
                 Operation("get", name, _getter(signature(getattr(found, "func", None))), unit, cls)
             ]
-        return [Operation("method", name, signature(found), unit, cls)]
+        function = found.func if isinstance(found, functools.singledispatchmethod) else found
+        return [Operation("method", name, signature(function), unit, cls)]
 
     def operations_on(self, cls: type) -> list[Operation]:
         if members := self.members(cls):
@@ -209,9 +223,9 @@ class Catalog:
 
     def adopt(self, name: str) -> None:
         """Learns the signature behind a call that another process made up."""
-        if name not in self._calls and isinstance(cls := resolve(name), type):
-            if cls.__module__.partition(".")[0] not in sys.stdlib_module_names:
-                self.constructor(cls)
+        is_standard = re.split("[.:]", name)[0] in sys.stdlib_module_names
+        if name not in self._calls and not is_standard and isinstance(cls := resolve(name), type):
+            self.constructor(cls)
 
 
 def member(cls: type, name: str) -> Any:

@@ -48,12 +48,12 @@ def importing(guard: Guard) -> Iterator[None]:
 
 def definition(module: str, qualname: str) -> dict[str, str]:
     """Where `module:qualname` is really defined, following re-exports."""
-    found = importlib.import_module(module)
+    found: Any = importlib.import_module(module)
     for part in qualname.split("."):
         if not hasattr(found, part):
             return {"problem": f"{module} has no function or class {qualname}"}
         found = getattr(found, part)
-    target = inspect.unwrap(found.fget or found if isinstance(found, property) else found)
+    target = inspect.unwrap(getattr(found, "fget", found))
     home = getattr(target, "__module__", None) or ""
     name = getattr(target, "__qualname__", "")
     if not callable(target) or not name:

@@ -93,17 +93,18 @@ def _convert(annotation: Any, names: dict[str, Any], depth: int) -> Shape:
         options = annotation.__constraints__ or [annotation.__bound__ or Any]
         return union(*map(part, options))
 
-    origin, args = typing.get_origin(annotation) or annotation, typing.get_args(annotation)
+    origin: Any = typing.get_origin(annotation) or annotation
+    args = typing.get_args(annotation)
     if origin is typing.Union or origin is types.UnionType:
         return union(*map(part, args))
     if origin is typing.Literal:
         return Shape("literal", values=args)
     if origin is typing.Annotated:
         return part(args[0])
-    if origin is Any or origin is object or not (origin is None or isinstance(origin, type)):
-        return ANY
     if origin in _SIMPLE:
         return _SIMPLE[origin]
+    if origin is Any or origin is object or not inspect.isclass(origin):
+        return ANY
     if origin is tuple:
         if args and args[-1] is not ...:
             return Shape("tuple", tuple(map(part, args)), tuple)

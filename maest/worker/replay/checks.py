@@ -46,6 +46,8 @@ class Checks:
         checks = self.of_plain(subject, value)
         if checks and checks[0].relation == "equals":
             return checks
+        if type(value) in (str, bytes):
+            return checks + self._of_long_text(subject, value)
         for view, read in _views(subject, value):
             try:
                 seen = read()
@@ -58,15 +60,21 @@ class Checks:
                 checks += self.of_object(view, seen, depth + 1)[:_MOST_ATTRIBUTES]
         return checks
 
+    def _of_long_text(self, subject: Node, text: str | bytes) -> list[Check]:
+        """Too long to write out, but the same on every machine."""
+        if self._is_local(text if isinstance(text, str) else text.decode("latin-1")):
+            return []
+        return [Check(call("builtins:len", subject), "equals", len(text))]
+
+    def _is_local(self, text: str) -> bool:
+        return bool(_ADDRESS.search(text)) or any(local in text for local in self._local_texts)
+
     def _portable(self, value: Any) -> Value:
         expected = literal(value)
         texts = [
             p if isinstance(p, str) else p.name for p in walk(expected) if isinstance(p, str | Node)
         ]
-        for text in texts:
-            if _ADDRESS.search(text) or any(local in text for local in self._local_texts):
-                raise NotLiteral
-        if len(encode(expected)) > _LONGEST_EXPECTATION:
+        if any(map(self._is_local, texts)) or len(encode(expected)) > _LONGEST_EXPECTATION:
             raise NotLiteral
         return expected
 
@@ -83,7 +91,7 @@ def _views(subject: Node, value: Any) -> Iterator[tuple[Node, Any]]:
         else:
             yield call("builtins:len", subject), lambda: len(value)
             if value:
-                yield Node("operator", "__getitem__", (subject, 0)), lambda: value[0]
+                yield Node("operator", "__getitem__", (subject, 0)), lambda: next(iter(value))
     elif isinstance(value, abc.Sized):
         yield call("builtins:len", subject), lambda: len(value)
     if cls.__module__ == "builtins":
@@ -95,7 +103,7 @@ def _views(subject: Node, value: Any) -> Iterator[tuple[Node, Any]]:
     public = [name for name in attributes if is_name(name) and not name.startswith("_")]
     for name in public[:_MOST_ATTRIBUTES]:
         yield Node("get", name, (subject,)), lambda name=name: getattr(value, name)
-    if not public and cls.__repr__ is not object.__repr__:
+    if not public and any("__repr__" in vars(base) for base in cls.__mro__[:-1]):
         yield call("builtins:repr", subject), lambda: repr(value)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 import traceback
 from types import FrameType
@@ -16,6 +17,7 @@ from .surroundings import Surroundings
 
 _LONGEST_OUTPUT = 10_000
 _MOST_PLACES = 200
+_WORD = re.compile(r"(?<![\w.])\w+")
 
 
 class ExampleRunner:
@@ -26,6 +28,7 @@ class ExampleRunner:
 
     def run(self, docstring: Docstring, channel: Channel) -> dict[str, Any]:
         names = example_names(docstring.module)
+        self._given = set(vars(sys.modules[docstring.module]))
         self._surroundings.reset()
         self._guard.watching = True
         results = []
@@ -49,6 +52,8 @@ class ExampleRunner:
 
         output = self._guard.output.captured = []
         result: dict[str, Any] = {}
+        shown: list[str] = []
+        sys.displayhook = lambda value: shown.append("" if value is None else _shown(value, names))
         try:
             code = compile(example.source, "<example>", "single", dont_inherit=True)
             sys.setprofile(note)
@@ -65,9 +70,16 @@ class ExampleRunner:
             "want": _text(example.want),
             "raises": printable(example.raises.strip()),
             "line": example.line,
-            "got": _text("".join(output)),
+            "got": _text("".join(output + shown)),
+            "printed": bool(output),
             "entered": list(entered),
+            "globals": sorted(set(_WORD.findall(example.source)) & self._given),
         }
+
+
+def _shown(value: object, names: dict[str, Any]) -> str:
+    names["_"] = value
+    return repr(value) + "\n"
 
 
 def _text(text: str) -> str:

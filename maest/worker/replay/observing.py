@@ -4,16 +4,19 @@ from __future__ import annotations
 
 import atexit
 import errno
+import functools
 import gc
 import os
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from ...core.cases import Steps, decode, encode, ref, refs_in
+from ...core.cases import Node, Steps, Value, decode, encode, ref, refs_in, with_args
 from ...core.text import printable
 from ..confinement.cell import Cell
+from ..confinement.monitor import Monitor
 from ..forks import Channel, Forks
 from ..running import Run, is_deliberate, origin
 from .checks import Check, Checks, exception_name
@@ -32,26 +35,58 @@ def in_children(
     items: list[Any],
     observe: Callable[[Any, Channel], Observation],
     alone: bool,
+    monitored: bool = True,
 ) -> Iterator[Observation]:
     """One observation an item: all in one child, as in a test run, or each in its own."""
+
+    def work(batch: list[Any], monitor: Monitor | None, channel: Channel) -> None:
+        cell.tighten()
+        if monitor:
+            monitor.submit()
+        atexit._clear()
+        for item in batch:
+            channel.post("", CASE_SECONDS)
+            channel.send(observe(item, channel))
+
     done = 0
     while done < len(items):
-
-        def work(
-            channel: Channel, batch: list[Any] = items[done : done + 1 if alone else None]
-        ) -> None:
-            cell.tighten()
-            atexit._clear()
-            for item in batch:
-                channel.post("", CASE_SECONDS)
-                channel.send(observe(item, channel))
-
-        ending = forks.run(work)
+        monitor = cell.monitor() if monitored else None
+        batch = items[done : done + 1 if alone else None]
+        ending = forks.run(functools.partial(work, batch, monitor), monitor)
         yield from ending.messages
         done += len(ending.messages)
         if death := ending.death:
             yield {"outcome": death.kind, "detail": death.detail, "stack": death.stack}
             done += 1
+
+
+class _AsWritten(Run):
+    """Varies what differs between a case and its test, so that nothing comes to depend on it."""
+
+    def __init__(self, variant: int) -> None:
+        super().__init__()
+        self._variant = variant
+
+    def evaluate(self, node: Node) -> Any:
+        if self._variant % 2:
+            # The compiler makes equal constants one object, which code may compare with `is`.
+            node = with_args(node, tuple(map(_shared, node.args)))
+        value = super().evaluate(node)
+        if node.kind in ("lambda", "returning"):
+            value.__qualname__ = f"test{'_x' * self._variant}.<locals>.<lambda>"
+            value.__module__ = f"test{'_x' * self._variant}"
+        return value
+
+
+@functools.lru_cache(maxsize=None, typed=True)
+def _one_object_for(number: int | float, spelling: str) -> int | float:
+    return number
+
+
+def _shared(value: Value) -> Value:
+    if isinstance(value, str):
+        return sys.intern(value)
+    return _one_object_for(value, repr(value)) if isinstance(value, int | float) else value
 
 
 class Observer:
@@ -62,19 +97,10 @@ class Observer:
         packages: frozenset[str],
         local_texts: list[str],
     ) -> None:
-        self._cell = cell
         self._guard = cell.guard
         self._surroundings = surroundings
         self._packages = packages
         self._checks = Checks([*local_texts, cell.guard.scratch])
-        self._sealed = False
-
-    def observe_sealed(self, case: str, channel: Channel) -> Observation:
-        """For a case not seen to write: if native code writes after all, the child is killed."""
-        if not self._sealed:
-            self._sealed = True
-            self._cell.forbid_writes()
-        return self.observe(case, channel)
 
     def observe(self, case: str, channel: Channel) -> Observation:
         steps = decode(case)
@@ -115,14 +141,13 @@ class Observer:
         if threading.active_count() > threads or not all(map(_is_open, range(3))):
             return {"outcome": "blocked", "detail": "leave a thread running or a stream closed"}
         return seen | {
-            "wrote": guard.wrote,
             "warned": bool(warned),
             "seeded": surroundings.drew_from_random(),
             "unset": sorted(surroundings.unset_variables),
         }
 
     def _run(self, steps: Steps) -> Observation:
-        run = Run()
+        run = _AsWritten(self._surroundings.variant)
         found: list[tuple[int, Check]] = []
         seen: Observation = {"outcome": "returned"}
         try:

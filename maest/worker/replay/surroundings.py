@@ -24,6 +24,7 @@ class Surroundings:
     """Create it before the code under test is imported, which may bind the clock's functions."""
 
     def __init__(self, variant: int) -> None:
+        self.variant = variant
         self.unset_variables: set[str] = set()
         self.drew_entropy = False
         self._drift = 0.0
@@ -54,7 +55,7 @@ class Surroundings:
                 self.unset_variables.add(os.fsdecode(name))
                 raise
 
-        cls.__getitem__ = noting  # type: ignore[method-assign,assignment]
+        cls.__getitem__ = noting  # type: ignore[method-assign]
 
     def _watch_entropy(self) -> None:
         def noting(function: Callable[..., Any]) -> Callable[..., Any]:

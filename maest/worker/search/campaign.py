@@ -102,9 +102,11 @@ class Campaign:
         assert trial.stopped
         kind, detail = trial.stopped
         effort.stops[kind] = effort.stops.get(kind, 0) + 1
-        if (effort.unit, kind) not in self._incidents:
-            self._incidents.add((effort.unit, kind))
-            incident = {"unit": effort.unit, "kind": kind, "detail": detail}
+        operation = self.trials.operation(trial.steps[-1], trial.classes)
+        unit = operation.unit.name if operation and operation.unit else effort.unit
+        if (unit, kind) not in self._incidents:
+            self._incidents.add((unit, kind))
+            incident = {"unit": unit, "kind": kind, "detail": detail}
             self._channel.send({"incident": incident | {"case": encode(trial.steps)}})
         self.values.cautious |= kind != "blocked"
         return kind != "blocked"

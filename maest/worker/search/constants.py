@@ -71,7 +71,7 @@ class Constants:
 
     def _add(self, value: Any, depth: int = 0) -> None:
         cls = type(value)
-        if cls is int and value.bit_length() < 400 or cls is float and math.isfinite(value):
+        if (cls is int and value.bit_length() < 400) or (cls is float and math.isfinite(value)):
             self.numbers.append(value)
         elif cls in (str, bytes) and len(value) <= _LONGEST_TEXT:
             self.texts.append(value if cls is str else value.decode("latin-1"))

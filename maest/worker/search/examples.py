@@ -123,8 +123,8 @@ class _Reader:
                 return Node("lambda", ast.unparse(node))
             case ast.Call():
                 return self._call(node)
-            case ast.Name() | ast.Attribute() if name := self._global(node):
-                return Node("name", name)
+            case ast.Name() | ast.Attribute() if reference := self._global(node):
+                return Node("name", reference)
             case ast.Attribute(owner, name):
                 return Node("get", name, (self._receiver(owner),))
             case ast.Subscript(owner, key):

@@ -21,6 +21,7 @@ _WORDS = (
 )
 _CHARACTERS = "aabzAZ0019  \n\t.,:;-_/\\'\"()[]{}<>=+*#%&@!?$|~\u00e9\u4e2d"
 _SEPARATORS = ("", "", " ", " ", ", ", ": ", "\n", ":\n    ", "\n    ", "\n\n", ".", "-", "_", "=")
+_BRACKETS = tuple(zip("([{<\"'", ")]}>\"'", strict=True))
 _LONGEST_TEXT = 400
 _LARGEST = 10**110
 # Once a unit has run out of time or memory, larger numbers would only do so again.
@@ -134,7 +135,7 @@ class Scalars:
         elif roll < 0.9:
             varied = self.pick((str.upper, str.lower, str.title, str.swapcase))(text)
         elif roll < 0.93:
-            opening, closing = self.pick(("()", "[]", "{}", "<>", '""', "''"))
+            opening, closing = self.pick(_BRACKETS)
             varied = before + opening + self.pick((after + closing, self.token() + closing + after))
         else:
             varied = self.text()

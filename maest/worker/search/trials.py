@@ -80,11 +80,14 @@ class Trials:
         trial.goals = frozenset(self.probes.hits)
         trial.operands = self.probes.operands[1:]
         trial.operations = [self.operation(step, trial.classes) for step in trial.steps]
+        if trial.suspicion:
+            trial.rank = Rank.UNFIT
         if validity.fit is Fit.NO:
             trial.suspicion = ""
             trial.rank = Rank.ILL_TYPED if trial.rank is Rank.CLEAN else Rank.UNFIT
-        elif trial.suspicion:
-            trial.rank = Rank.UNFIT
+        elif validity.fit is Fit.MAYBE and trial.suspicion.startswith("return"):
+            # The oracle may dismiss it, so it must not stand in the way of a better one.
+            trial.suspicion += " of None?" if trial.classes[-1] is type(None) else "?"
         return trial
 
     def operation(self, step: Node, classes: list[type]) -> Operation | None:

@@ -1,0 +1,163 @@
+"""Scores `maest test`, and optionally Pynguin, on real modules. See docs/benchmarks.md.
+
+Each tool gets one core. Its written tests are run under plain pytest and `coverage.py --branch`
+in the subjects' own environment, which does not have maest.
+"""
+
+import argparse
+import csv
+import hashlib
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+HERE = Path(__file__).resolve().parent
+PYNGUIN = "pynguin==0.48.0"
+PYNGUIN_SEARCH_SECONDS, PYNGUIN_DEADLINE_SECONDS = 30, 150
+
+
+def environment_with(requirements):
+    name = hashlib.sha256(repr([sys.version, *sorted(requirements)]).encode()).hexdigest()[:12]
+    folder = HERE / ".cache" / name
+    python = folder / "bin" / "python"
+    if not (folder / "complete").exists():
+        subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
+        subprocess.run([python, "-m", "pip", "install", "-q", *requirements], check=True)
+        (folder / "complete").touch()
+    return python
+
+
+def ask(python, code):
+    return subprocess.check_output([python, "-c", code], text=True).strip()
+
+
+def measure(command, folder, core, deadline, variables=None):
+    """Wall seconds, and the peak megabytes resident in the whole process tree."""
+    start, peak = time.monotonic(), 0
+    process = psutil.Popen(
+        ["taskset", "-c", str(core), *command],
+        cwd=folder,
+        env=os.environ | (variables or {}),
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+    )
+    while process.poll() is None:
+        try:
+            tree = [process, *process.children(recursive=True)]
+            peak = max(peak, sum(member.memory_info().rss for member in tree))
+            if time.monotonic() - start > deadline:
+                for member in tree:
+                    member.kill()
+        except psutil.NoSuchProcess:
+            continue
+        time.sleep(0.02)
+    return {"seconds": time.monotonic() - start, "MB": peak / 1e6}
+
+
+def score(python, module, folder):
+    file = ask(python, f"import importlib; print(importlib.import_module({module!r}).__file__)")
+    coverage = [python, "-m", "coverage"]
+    tests = subprocess.run(
+        [*coverage, "run", "--branch", f"--include={file}", "-m", "pytest", "-q", "out"],
+        cwd=folder,
+        capture_output=True,
+    )
+    subprocess.run([*coverage, "json", "-q"], cwd=folder, capture_output=True)
+    if not (folder / "coverage.json").exists():
+        return {"coverage": 0.0, "green": False}
+    totals = json.loads((folder / "coverage.json").read_text())["totals"]
+    share = totals["covered_branches"] / totals["num_branches"]
+    return {"coverage": 100 * share, "green": tests.returncode == 0}
+
+
+def run_maest(python, module, seed, folder, options):
+    command = [sys.executable, "-m", "maest", "test", module, "--python", python, "--out", "out"]
+    command += ["--budget", str(options.budget), "--seed", str(seed), "--json", "report.json"]
+    row = measure(command, folder, options.core, options.budget + 120)
+    report = json.loads((folder / "report.json").read_text())
+    # Over the whole budget, messages and forks included, unless the search ended sooner.
+    searched = min(options.budget, report["seconds"])
+    return row | {
+        "cases/s": sum(tester["cases"] for tester in report["testers"]) / searched,
+        "tests": sum(file["tests"] for file in report["files"] if not file["reproducers"]),
+        "faults": len(report["faults"]),
+    }
+
+
+def run_pynguin(python, module, seed, folder, options):
+    packages = ask(python, "import sysconfig; print(sysconfig.get_path('purelib'))")
+    command = [environment_with([PYNGUIN]).with_name("pynguin"), "--project-path", packages]
+    command += ["--module-name", module, "--output-path", "out", "--seed", str(seed), "--no-rich"]
+    command += ["--maximum-search-time", str(PYNGUIN_SEARCH_SECONDS)]
+    command += ["--maximum-mutation-time", "10"]
+    variables = {"PYNGUIN_DANGER_AWARE": "1", "PYTHONHASHSEED": "0"}
+    return measure(command, folder, options.core, PYNGUIN_DEADLINE_SECONDS, variables)
+
+
+def show(label, row):
+    cells = (
+        f"{key} {value:,.1f}" if type(value) is float else f"{key} {value}"
+        for key, value in row.items()
+    )
+    print(f"{label:<46}", "  ".join(cells), flush=True)
+
+
+def summarise(tool, rows):
+    show(
+        f"{tool}: mean",
+        {
+            key: float(statistics.mean(row[key] for row in rows))
+            for key in rows[0]
+            if key != "green"
+        },
+    )
+    worst = {key: max(row[key] for row in rows) for key in ("seconds", "MB")}
+    show(f"{tool}: worst", worst | {"not green": sum(not row["green"] for row in rows)})
+    if scored := [row["coverage"] for row in rows if row["coverage"]]:
+        show(
+            f"{tool}: without {len(rows) - len(scored)} zero scores",
+            {"coverage": statistics.mean(scored)},
+        )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--modules", type=Path, default=HERE / "modules.tsv")
+    parser.add_argument("--only", nargs="+", help="module names")
+    parser.add_argument("--budget", type=float, default=10)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[42])
+    parser.add_argument("--core", type=int, default=min(os.sched_getaffinity(0)))
+    parser.add_argument("--pynguin", action="store_true", help="run it too; it is not confined")
+    parser.add_argument("--keep", type=Path, help="a folder in which to leave what was written")
+    options = parser.parse_args()
+
+    with options.modules.open(encoding="utf-8-sig") as file:
+        subjects = list(csv.DictReader(file, delimiter="\t"))
+    python = environment_with({"pytest", "coverage", *(row["package"] for row in subjects)})
+    modules = [
+        row["module"] for row in subjects if row["module"] in (options.only or [row["module"]])
+    ]
+    tools = {"maest": run_maest} | ({"pynguin": run_pynguin} if options.pynguin else {})
+    rows = {tool: [] for tool in tools}
+    with tempfile.TemporaryDirectory() as scratch:
+        for module in modules:
+            for tool, run in tools.items():
+                for seed in options.seeds:
+                    folder = Path(options.keep or scratch, f"{tool}-{module}-{seed}")
+                    folder.mkdir(parents=True)
+                    row = run(python, module, seed, folder, options)
+                    rows[tool].append(score(python, module, folder) | row)
+                    show(f"{tool} {module} seed {seed}", rows[tool][-1])
+    for tool in tools:
+        summarise(tool, rows[tool])
+
+
+if __name__ == "__main__":
+    main()
