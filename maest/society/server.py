@@ -32,6 +32,7 @@ from .tls import DOMAIN, contexts
 
 LOOPBACK = "127.0.0.1"
 LARGEST_STANZA = 256 << 10
+_LOGIN_SECONDS = 30
 
 logger.disable("pyjabber")
 # Importing pyjabber makes this folder, and nothing ever removes it.
@@ -76,6 +77,9 @@ class _Connection(asyncio.Protocol):
         self.transport = transport  # pyjabber replaces it with the encrypted one.
         self._peer = transport.get_extra_info("peername")
         self.server.connections.add(self)
+        asyncio.get_running_loop().call_later(
+            _LOGIN_SECONDS, lambda: self.name or transport.abort()
+        )
         ConnectionManager().connection(self._peer, transport)
         self._stream = _Stream(transport, self, _Login, functools.partial(_Router, self))
         self._parser = ExpatParser(namespaceHandling=1)

@@ -77,15 +77,15 @@ def _same(want: str, got: str) -> bool:
     gots = [got, given] if isinstance(given, str) and not is_wanted else [got]
     if isinstance(wanted, str) and not is_given:
         wants.append(wanted)
-    exact_spaces = isinstance(wanted, str) and isinstance(given, str) and "\n" not in want.strip()
-    return any(
-        _alike(_plain(w, exact_spaces), _plain(g, exact_spaces)) for w in wants for g in gots
-    )
+    is_text = isinstance(wanted, str) and isinstance(given, str) and "\n" not in want.strip()
+    return any(_alike(_plain(w, is_text), _plain(g, is_text)) for w in wants for g in gots)
 
 
-def _plain(text: str, exact_spaces: bool) -> str:
-    text = _QUALIFIER.sub("", _OLD_PREFIX.sub("", _ADDRESS.sub("0x", text))).replace('"', "'")
-    return text.strip() if exact_spaces else "".join(text.split())
+def _plain(text: str, is_text: bool) -> str:
+    text = _ADDRESS.sub("0x", text).replace('"', "'")
+    if is_text:
+        return text.strip()
+    return "".join(_QUALIFIER.sub("", _OLD_PREFIX.sub("", text)).split())
 
 
 def _alike(want: str, got: str) -> bool:

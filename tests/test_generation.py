@@ -1,0 +1,158 @@
+import json
+import subprocess
+import sys
+
+HARD = '''
+import dataclasses, enum, re
+
+class Colour(enum.Enum):
+    RED = 1
+    GREEN = 2
+
+@dataclasses.dataclass
+class Point:
+    x: int
+    y: int
+
+def threshold(n: int) -> str:
+    if n == 86_400 * 7:
+        return "week"
+    return "other"
+
+def version(text):
+    if re.fullmatch(r"v\\d+\\.\\d+-rc\\d", text):
+        return True
+    return False
+
+def paint(colour: Colour, at: Point) -> str:
+    if colour is Colour.GREEN and at.x > at.y:
+        return "below"
+    return "above"
+
+def options(**settings):
+    if settings.get("verbose"):
+        return 1
+    return 0
+
+def documented(text):
+    """
+    >>> documented("open sesame, please")
+    True
+    """
+    if sum(map(ord, text)) == 1814:
+        return True
+    return False
+
+class Stack:
+    def __init__(self):
+        self._items = []
+
+    def push(self, item):
+        self._items.append(item)
+
+    @property
+    def is_deep(self):
+        if len(self._items) >= 3:
+            return True
+        return False
+
+    def __add__(self, other):
+        if isinstance(other, Stack) and other._items:
+            return len(self._items) + len(other._items)
+        return 0
+
+    @classmethod
+    def of(cls, items):
+        stack = cls()
+        for item in items:
+            stack.push(item)
+        return stack
+
+def scaled(factor: int):
+    def apply(value):
+        if value == 0:
+            return 0
+        return value * factor
+    return apply
+
+async def later(n: int) -> int:
+    if n > 5:
+        return 5
+    return n
+'''
+
+
+def test_hard_branches_are_all_reached_and_coverage_py_agrees(project):
+    project.write("app.py", HARD)
+    outcome = project.test("app.py", budget=30)
+    assert outcome.report["faults"] == []
+
+    coverage = [sys.executable, "-m", "coverage"]
+    here = {
+        "cwd": project.root,
+        "env": project.environment(),
+        "check": True,
+        "capture_output": True,
+    }
+    subprocess.run(
+        [*coverage, "run", "--branch", "--include=app.py", "-m", "pytest", ".maest/tests"], **here
+    )
+    subprocess.run([*coverage, "json"], **here)
+    totals = json.loads((project.root / "coverage.json").read_text())["totals"]
+    assert outcome.report["coverage"] == {"covered": 20, "branches": 20}
+    assert (totals["covered_branches"], totals["num_branches"]) == (20, 20)
+
+
+def test_a_comparison_gets_a_test_at_its_boundary(project):
+    project.write("app.py", "def is_adult(age: int) -> bool:\n    return age >= 18")
+    project.test("app.py")
+    assert "assert is_adult(18) is True" in project.suite()
+
+
+def test_results_that_vary_are_not_asserted(project):
+    project.write(
+        "app.py",
+        """
+        import datetime, os, random, time, uuid, warnings
+        _calls = 0
+
+        def year(): return datetime.datetime.now().year
+        def is_morning(): return time.localtime().tm_hour < 12
+        def stamp(): return int(time.time() / 1e6)
+        def token(): return uuid.uuid4().hex
+        def coin(): return random.SystemRandom().random() < 0.99
+        def roll(): return random.randint(1, 10**6)
+        def order(): return list({"a", "b", "c", "d", "e"})
+        def where(): return os.getcwd()
+        def describe(callback=len): return str(callback), len(repr(callback))
+        def old(): warnings.warn("old", DeprecationWarning); return 1
+        def count():
+            global _calls
+            _calls += 1
+            return _calls
+        """,
+    )
+    assert set(project.test("app.py", budget=2).verdicts.values()) == {"passed"}
+    for name in ("year", "is_morning", "stamp", "token", "coin", "where", "count"):
+        assert f"assert isinstance({name}()," in project.suite()
+    for seed in "123":
+        project.assert_green(".maest/tests", "-W", "error", PYTHONHASHSEED=seed, TZ="Asia/Tokyo")
+
+
+def test_names_and_text_from_the_code_cannot_change_what_a_test_file_does(project):
+    project.write(
+        "app.py",
+        """
+        def test_connection(): return 1
+        def pytest(): return 2
+        def list(): return iter([3])
+        def setup_module(): raise SystemExit("pytest ran this")
+        class Result:
+            def size(self): return 4
+        def text(): return "\\"\\"\\"\\n'); import os; os.abort() #\\x00\\u2028\\ud800\\\\"
+        """,
+    )
+    assert set(project.test("app.py").verdicts.values()) == {"passed"}
+    result = project.pytest()
+    assert f"{project.suite().count('def test_')} passed" in result.stdout
+    assert result.returncode == 0
