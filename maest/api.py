@@ -55,6 +55,7 @@ def test(
 
     store = Jobs(project)
     store.begin(job)
+    job = job.model_copy(update={"earlier_faults": store.earlier_faults()})
     report = _Run(job, on_progress, on_message).wait()
     report = report.model_copy(update={"seconds": round(time.monotonic() - start, 2)})
     try:

@@ -31,7 +31,7 @@ class Settings(Model):
     budget: float | None = Field(None, gt=0, le=LONGEST_BUDGET)
     out: Path = Path(STATE_FOLDER, "tests")
     python: Path | None = None
-    jobs: int | None = Field(None, ge=1, le=MOST_JOBS)
+    jobs: int | None = Field(None, ge=1, le=MOST_JOBS, strict=True)
     seed: int = 0
     env: list[str] = []
     read: list[Path] = []
@@ -52,6 +52,14 @@ def job_for(root: Path, given: Mapping[str, Any], confined: bool) -> Job:
         raise UsageError(_complaint(error, stated)) from None
     out = root / settings.out.expanduser()
     _check_writable(out)
+    for path in settings.read:
+        if not os.path.exists(root / path.expanduser()):
+            raise UsageError(f"read is {str(path)!r}, which does not exist")
+    for name in settings.env:
+        if "=" in name:
+            raise UsageError(
+                f"env takes a name alone: set {name.partition('=')[0]} before running maest"
+            )
     return Job(
         id=secrets.token_hex(4),
         root=str(root),

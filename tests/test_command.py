@@ -25,7 +25,8 @@ def digest(n: int) -> int:
         return 0
     return n + 1
 """
-ROLES = "facilitator interface planning dynamic generation random partition search execution oracle validation"
+ROLES = """facilitator interface planning dynamic generation
+random partition search execution oracle validation"""
 
 
 def copy_example(project, name):
@@ -103,8 +104,8 @@ def test_each_bad_target_gets_one_message_and_the_others_go_on(project):
     project.write("empty.py", "LIMIT = 3")
     project.write("random.py", DOUBLE)
     project.write("notes.txt")
-    targets = "syntax.py raises.py needs.py dies.py good.py empty.py random.py notes.txt gone.py good:nope"
-    outcome = project.test(*targets.split())
+    targets = "syntax.py raises.py needs.py dies.py good.py empty.py random.py notes.txt gone.py"
+    outcome = project.test(*targets.split(), "good:nope")
 
     assert outcome.status == 2
     assert outcome.verdicts == {"good.double": "passed"}
@@ -315,3 +316,10 @@ def test_progress_is_live_on_a_terminal_and_plain_elsewhere(project):
     lines = project.test("app.py").err.splitlines()
     assert lines
     assert all(re.fullmatch(r"\[ *[\d.]+ s\] [\w ,/-]+", line) for line in lines)
+
+
+def test_scripts_of_one_name_in_two_folders_each_get_their_tests(project):
+    project.write("first/util.py", "def one(): return 1")
+    project.write("second/util.py", "def two(): return 2")
+    assert project.test().verdicts == {"util.one": "passed", "second.util.two": "passed"}
+    project.assert_green()

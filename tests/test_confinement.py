@@ -52,6 +52,8 @@ def read_outside(): return quietly(lambda: open({kept!r}).read())
 def send(): return quietly(lambda: socket.socket(2, 2).sendto(b"x", ("127.0.0.1", {port})))
 def signal(): return quietly(lambda: os.kill({pid}, 15))
 def spawn(): return quietly(lambda: subprocess.run(["touch", {new!r}]))
+def sweep(): return [path.unlink() for path in HERE.glob("*.log")]
+def reset(): return (HERE / "cache.json").exists() and (HERE / "cache.json").unlink()
 def later(): atexit.register(os.remove, {kept!r})
 """
 

@@ -74,7 +74,7 @@ def test_correct_code_raises_no_alarm(project):
     project.write(
         "app.py",
         '''
-        import contextlib, datetime, random
+        import contextlib, datetime, functools, random
         from typing import Iterator, Literal, Optional, Protocol
 
         class Sized(Protocol):
@@ -116,6 +116,20 @@ def test_correct_code_raises_no_alarm(project):
         def opened() -> Iterator[int]:
             yield 1
 
+        def as_text(function):
+            return functools.wraps(function)(lambda n: str(function(n)))
+
+        @as_text
+        def wrapped(n: int) -> int:
+            return n
+
+        def connected():
+            return connection
+
+        def connect():
+            global connection
+            connection = 1
+
         class Money:
             def __eq__(self, other: object) -> bool:
                 return NotImplemented
@@ -153,6 +167,7 @@ def test_correct_code_raises_no_alarm(project):
     )
     outcome = project.test("app.py", budget=3)
     assert outcome.report["faults"] == []
+    assert outcome.verdicts["app.wrapped"] == "passed"
     assert "with pytest.raises(NameError)" in project.suite()
     project.assert_green()
 
@@ -205,3 +220,35 @@ def test_each_kind_of_failing_example_has_a_reproducer_that_passes_once_mended(p
     assert "4 failed" in project.pytest(*reproducers, PYTHONDONTWRITEBYTECODE="1").stdout
     project.write("app.py", source.format(bug=0))
     project.assert_green(*reproducers)
+
+
+def test_a_broken_annotation_is_found_behind_a_caller_and_behind_a_generator(project):
+    project.write(
+        "app.py",
+        """
+        def _name(n: int) -> int:
+            if n == 9:
+                return "nine"
+            return n
+
+        def show(n: int) -> str:
+            return str(_name(n))
+
+        def upto(n: int) -> list[int]:
+            return (i for i in range(n))
+        """,
+    )
+    found = faults(project.test("app.py"))
+    assert {unit: fault["call"] for unit, fault in found.items()} == {
+        "app._name": "_name(9)",
+        "app.upto": "upto(0)",
+    }
+    assert "2 failed" in project.pytest(*(fault["reproducer"] for fault in found.values())).stdout
+
+
+def test_a_known_fault_is_tried_again_however_short_the_search(project):
+    project.write(
+        "app.py", "def f(text: str):\n    if text == 'sesame'[::-1]:\n        return nope"
+    )
+    [first] = project.test("app.py", budget=20).report["faults"]
+    assert project.test("app.py", budget=0.001).report["faults"] == [first]

@@ -75,6 +75,10 @@ def scaled(factor: int):
         return value * factor
     return apply
 
+async def ticks(n: int):
+    for tick in range(n):
+        yield tick
+
 async def later(n: int) -> int:
     if n > 5:
         return 5
@@ -99,8 +103,8 @@ def test_hard_branches_are_all_reached_and_coverage_py_agrees(project):
     )
     subprocess.run([*coverage, "json"], **here)
     totals = json.loads((project.root / "coverage.json").read_text())["totals"]
-    assert outcome.report["coverage"] == {"covered": 20, "branches": 20}
-    assert (totals["covered_branches"], totals["num_branches"]) == (20, 20)
+    assert outcome.report["coverage"] == {"covered": 22, "branches": 22}
+    assert (totals["covered_branches"], totals["num_branches"]) == (22, 22)
 
 
 def test_a_comparison_gets_a_test_at_its_boundary(project):
@@ -113,7 +117,7 @@ def test_results_that_vary_are_not_asserted(project):
     project.write(
         "app.py",
         """
-        import datetime, os, random, time, uuid, warnings
+        import argparse, datetime, logging, os, random, sys, time, uuid, warnings
         _calls = 0
 
         def year(): return datetime.datetime.now().year
@@ -126,6 +130,9 @@ def test_results_that_vary_are_not_asserted(project):
         def where(): return os.getcwd()
         def describe(callback=len): return str(callback), len(repr(callback))
         def old(): warnings.warn("old", DeprecationWarning); return 1
+        def main(argv=None): return argparse.ArgumentParser().parse_args(argv) and 1
+        def stream(): return type(sys.stdout).__name__
+        def is_logged(): return logging.getLogger().hasHandlers()
         def count():
             global _calls
             _calls += 1

@@ -51,7 +51,9 @@ def _deliver(result: Report, options: Namespace) -> None:
 
 
 def jobs(options: Namespace) -> int:
-    records = Jobs(Path.cwd()).latest(max(options.last, 1))
+    if options.last < 1:
+        raise UsageError(f"--last is {options.last}: it should be 1 or more")
+    records = Jobs(Path.cwd()).latest(options.last)
     for record in records:
         outcome = "running, or ended without a report"
         if result := record.report:

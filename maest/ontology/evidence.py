@@ -68,16 +68,15 @@ class Observation(Model):
     exception: str = ""
     deliberate: bool = False
     stack: tuple[Place, ...] = ()
-    finishes: tuple[Literal["", "list", "take", "await"], ...] = ()
+    finishes: tuple[Literal["", "list", "take", "await", "collect"], ...] = ()
     checks: tuple[Check, ...] = ()
     warned: bool = False
     seeded: bool = False
     unset: tuple[str, ...] = ()
-    # A return annotation that the result broke, and whether the input is above suspicion.
+    # A return annotation that the result broke.
     promised: str = ""
     returned: str = ""
     returned_type: str = ""
-    certain: bool = False
 
 
 class Replay(Model):
@@ -100,6 +99,8 @@ class ExampleResult(Model):
     got: str
     # Whether what it gave was printed, rather than being its value.
     printed: bool = False
+    # Whether its value equals the one shown, however it is printed.
+    equal: bool = False
     raised: str = ""
     exception_classes: tuple[str, ...] = ()
     stack: tuple[Place, ...] = ()

@@ -8,6 +8,7 @@ from typing import Literal
 from pydantic import Field
 
 from .capabilities import Artefact
+from .evidence import Candidate
 from .model import Model
 
 
@@ -26,6 +27,7 @@ class Job(Model):
     confined: bool = True
     env: tuple[str, ...] = ()
     read: tuple[str, ...] = ()
+    earlier_faults: tuple[Candidate, ...] = ()
 
 
 class Problem(Model):

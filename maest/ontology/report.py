@@ -25,6 +25,8 @@ class Fault(Model):
     also: tuple[str, ...] = ()
     # A pytest node id.
     reproducer: str = ""
+    # The call in the form that later jobs replay; empty for a docstring example.
+    case: str = ""
 
 
 class UnitResult(Model):

@@ -118,6 +118,8 @@ class Execute(Model):
     suspects: tuple[Candidate, ...] = ()
     docstrings: tuple[tuple[str, str], ...] = ()
     suite: tuple[Candidate, ...] = ()
+    # Whether to start more interpreters, as a failing example needs. Done once, at the end.
+    settle: bool = False
 
 
 class Evidence(Model):

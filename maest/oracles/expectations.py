@@ -50,7 +50,7 @@ def _universal(replay: Replay, survey: Survey) -> Claim | None:
         oracle, expected = "no_crash", "a result or an exception"
     elif seen.exception in _NAME_ERRORS and not seen.deliberate:
         oracle, expected = "defined_names", "a result, or an exception raised on purpose"
-    elif seen.promised and seen.certain:
+    elif seen.promised:
         oracle, expected = "return_annotation", f"a value of type {seen.promised}"
     else:
         return None
@@ -67,9 +67,12 @@ def _universal(replay: Replay, survey: Survey) -> Claim | None:
         expected=expected,
         observed=tuple(dict.fromkeys(map(_what_happened, replay.observations))),
         case=candidate.case,
-        finishes=seen.finishes,
+        # Draining an iterator would hide that it is the wrong thing to return.
+        finishes=(*seen.finishes[:-1], "")
+        if seen.promised and seen.finishes[-1] != "await"
+        else seen.finishes,
         seeded=seen.seeded,
-        wrong_value=values[0] if values else "",
+        wrong_value=values[0] if values and seen.finishes[-1] in ("", "await") else "",
         wrong_type=seen.returned_type,
     )
 

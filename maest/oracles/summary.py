@@ -68,6 +68,7 @@ def _fault(finding: Finding, reproducer: str) -> Fault:
         line=claim.place[1],
         also=tuple(map(claim_call, finding.also)),
         reproducer=reproducer,
+        case=claim.case,
     )
 
 

@@ -16,7 +16,7 @@ def findings(failed: Iterable[Claim], level: Mapping[str, int]) -> tuple[Finding
         group = next((group for group in groups if _explains(group[0], claim)), None)
         if group is None:
             groups.append([claim])
-        else:
+        elif all(claim.entry != known.entry or claim.script for known in group):
             group.append(claim)
     groups.sort(key=lambda group: group[0].place)
     return tuple(Finding(claim=first, also=tuple(rest)) for first, *rest in groups)

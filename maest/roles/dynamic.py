@@ -51,6 +51,7 @@ class _Campaign:
     survey: Survey
     ledger: Ledger
     suspects: list[Candidate] = field(default_factory=list)
+    earlier: list[Candidate] = field(default_factory=list)
     suspected: int = 0
     cases: int = 0
     judged_docstrings: set[tuple[str, str]] = field(default_factory=set)
@@ -88,6 +89,8 @@ class DynamicTesting(Member):
         job, survey = task.brief.job, self.survey(task.brief)
         if job.id not in self._campaigns:
             self._campaigns[job.id] = _Campaign(task.brief, survey, Ledger(survey))
+            chosen = {unit.name for unit in survey.chosen}
+            self._campaigns[job.id].earlier = [c for c in job.earlier_faults if c.entry in chosen]
         campaign = self._campaigns[job.id]
         entries = [name for name in work.units if survey.unit[name].is_entry]
         start = time.monotonic()
@@ -160,14 +163,19 @@ class DynamicTesting(Member):
         suite: tuple[Candidate, ...] = ()
         if work.last:
             self._report(campaign, "replaying")
+            # A short search may miss a fault that is still there.
+            campaign.suspects += campaign.earlier
             suite = (
                 await self.delegate(needs.SUITE_SELECTION, brief, Select(), Selection, patience)
             ).cases
         execute = Execute(
-            suspects=tuple(campaign.suspects), docstrings=_docstrings(campaign, work), suite=suite
+            suspects=tuple(campaign.suspects),
+            docstrings=_docstrings(campaign, work),
+            suite=suite,
+            settle=work.last,
         )
         campaign.suspects = []
-        if execute == Execute():
+        if not (execute.suspects or execute.docstrings or suite):
             return Verdicts()
         try:
             evidence = await self.delegate(needs.EXECUTION, brief, execute, Evidence, patience)
@@ -178,6 +186,7 @@ class DynamicTesting(Member):
             campaign.failures.append(f"cases could not be judged: {error}")
             return Verdicts()
         campaign.examples = verdicts.examples
+        campaign.judged_docstrings.update((run.module, run.qualname) for run in evidence.docstrings)
         for replay in evidence.suite:
             for seen in replay.observations:
                 if seen.outcome == "blocked":
@@ -201,7 +210,6 @@ def _docstrings(campaign: _Campaign, work: Exercise) -> tuple[tuple[str, str], .
         if (module.includes(qualname) if work.last else f"{module.name}.{qualname}" in units)
         and (module.name, qualname) not in campaign.judged_docstrings
     ]
-    campaign.judged_docstrings.update(due)
     return tuple(due)
 
 

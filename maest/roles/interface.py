@@ -28,7 +28,9 @@ class Interface(Member):
         interrupted = self.cancelled[job.id].is_set()
         undone = [*conclusion.tally.undone, *self.society.failures]
         try:
-            written = export(conclusion, Path(job.out), is_complete=not (interrupted or undone))
+            written = export(
+                conclusion, Path(job.root), Path(job.out), is_complete=not (interrupted or undone)
+            )
         except OSError as error:
             written = Export()
             undone.append(f"the tests could not be written: {error}")

@@ -41,7 +41,6 @@ class Planning(Member):
         for level, seconds in enumerate(first_shares(rounds, survey, budget)):
             if rounds[level] and not self.cancelled[job.id].is_set():
                 self._announce(brief, f"class C{level} of C0-C{len(classes) - 1}")
-                seconds = min(seconds, deadline - time.monotonic())
                 verdicts = await self._exercise(
                     brief, Exercise(units=tuple(rounds[level]), seconds=seconds)
                 )

@@ -11,10 +11,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import UsageError
+from ..core.goals import Rank
+from ..ontology.evidence import Candidate
 from ..ontology.program import Job
 from ..ontology.report import Report
 
 STATE_FOLDER = ".maest"
+_JOBS_REMEMBERED = 30
 
 # Entry n takes a database from version n to n + 1. Released entries never change.
 _MIGRATIONS = (
@@ -59,7 +62,7 @@ class Jobs:
                 "SELECT id, started, request, report FROM jobs"
                 " WHERE substr(id, 1, ?) = ? AND (report IS NOT NULL OR NOT ?)"
                 " ORDER BY started DESC LIMIT ?",
-                (len(id_prefix), id_prefix, finished, most),
+                (len(id_prefix), id_prefix, finished, min(most, 1 << 32)),
             ).fetchall()
         return [
             JobRecord(
@@ -70,6 +73,20 @@ class Jobs:
             )
             for job, started, request, report in rows
         ]
+
+    def earlier_faults(self) -> tuple[Candidate, ...]:
+        """The latest call for each fault of recent jobs, to be tried again."""
+        reports = [record.report for record in self.latest(_JOBS_REMEMBERED) if record.report]
+        faults = {
+            (f.unit, f.oracle, f.line): f for r in reversed(reports) for f in r.faults if f.case
+        }
+        cases = {fault.case: fault for fault in faults.values()}
+        return tuple(
+            Candidate(
+                case=case, entry=fault.entry, rank=Rank.UNFIT, goals=(), suspicion=fault.oracle
+            )
+            for case, fault in cases.items()
+        )
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[sqlite3.Connection]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import dis
 import functools
 import types
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from itertools import islice
 from typing import Any
 
@@ -33,7 +33,7 @@ class Run:
         """`before` sees each call or operator, with its arguments, before it runs."""
         self.before = before
         self.results: list[Any] = []
-        # What a step's value needed in order to do its work: "list", "take" or "await".
+        # What a step's value needed in order to do its work: "list", "take", "await" or "collect".
         self.finishes: dict[int, str] = {}
         self.returned: Any = None
 
@@ -47,10 +47,11 @@ class Run:
         if _is_lazy(cls) or step.name in _ITERATING:
             index = len(self.results)
             if cls is types.CoroutineType:
-                import asyncio  # Slow to import, and rarely needed.
-
                 self.finishes[index] = "await"
-                result = self.returned = asyncio.run(result)
+                result = self.returned = resolve("asyncio:run")(result)
+            elif cls is types.AsyncGeneratorType:
+                self.finishes[index] = "collect"
+                result = resolve("asyncio:run")(_first_items(result))
             else:
                 self.finishes[index] = "list"
                 result = list(islice(result, ITEMS_TAKEN))
@@ -105,6 +106,15 @@ class Run:
         return lambda *args, **kwargs: constant
 
 
+async def _first_items(items: AsyncIterator[Any]) -> list[Any]:
+    found = []
+    async for item in items:
+        found.append(item)
+        if len(found) == ITEMS_TAKEN:
+            break
+    return found
+
+
 @functools.cache
 def _compiled(source: str) -> types.CodeType:
     return compile(source, "<case>", "eval")
@@ -113,7 +123,7 @@ def _compiled(source: str) -> types.CodeType:
 @functools.lru_cache(maxsize=1024)
 def _is_lazy(cls: type) -> bool:
     is_iterator = hasattr(cls, "__next__") and cls.__module__ in _ITERATOR_MODULES
-    return is_iterator or cls is types.CoroutineType
+    return is_iterator or cls in (types.CoroutineType, types.AsyncGeneratorType)
 
 
 def origin(error: BaseException) -> types.TracebackType:

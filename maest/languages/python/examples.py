@@ -14,6 +14,7 @@ from typing import Any
 
 from ...ontology.evidence import ExampleResult
 
+_DISCLAIMER = re.compile(r"#.*\b(var(y|ies)|random|approx\w*|e\.g|for example)\b", re.IGNORECASE)
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{4,}")
 _NUMBER = re.compile(r"(-?\d+\.\d*(?:e[-+]?\d+)?|-?\d+)")
 _OLD_PREFIX = re.compile(r"\bu(?=['\"])|(?<=\d)L\b")
@@ -23,7 +24,7 @@ _QUALIFIER = re.compile(r"\b(?:[A-Za-z_]\w*\.)+(?=[A-Za-z_]\w*\()")
 def says_something(result: ExampleResult) -> bool:
     """Whether the example states a result, and ran far enough for it to be judged."""
     want = result.want.strip()
-    if not want or want.startswith("#"):
+    if not want or want.startswith("#") or _DISCLAIMER.search(result.source + want):
         return False
     if result.raised:
         is_circumstance = {"OSError", "ImportError", "MemoryError"} & set(result.exception_classes)
@@ -40,7 +41,7 @@ def is_met(result: ExampleResult) -> bool:
     if result.raised:
         words = set(re.findall(r"\w+", result.raises.partition(":")[0] or result.want))
         return bool(words & set(result.exception_classes)) or result.raises == "..."
-    return not result.raises and _same(result.want, result.got or "None")
+    return not result.raises and (result.equal or _same(result.want, result.got or "None"))
 
 
 def expression_of(source: str) -> ast.expr | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -23,8 +24,8 @@ class Export:
     reproducers: dict[Claim, str] = field(default_factory=dict)
 
 
-def export(conclusion: Conclusion, out: Path, is_complete: bool) -> Export:
-    """After a complete job, reproducers of faults that are gone are removed."""
+def export(conclusion: Conclusion, root: Path, out: Path, is_complete: bool) -> Export:
+    """Only a complete job replaces a larger suite, or removes the reproducers of mended faults."""
     survey, result = conclusion.survey, Export()
     tests: dict[str, list[TestCase]] = defaultdict(list)
     for test in conclusion.tests:
@@ -36,11 +37,12 @@ def export(conclusion: Conclusion, out: Path, is_complete: bool) -> Export:
             claim
         )
 
-    for module, stem in _stems(survey.modules).items():
+    for module, stem in _stems(survey.modules, root).items():
         # The suffix keeps pytest from confusing it with the project's own test_<module>.py.
         wanted = out / f"test_{stem}_maest.py"
-        if own := tests[module.name]:
-            path = free_path(wanted)
+        path, own = free_path(wanted), tests[module.name]
+        earlier = path.read_bytes().count(b"\ndef test_") if path.exists() else 0
+        if len(own) > (0 if is_complete else earlier):
             write_sealed(path, suite_text(module, own, survey, out))
             verified = sum(test.verified for test in own)
             result.files.append(_written(path, wanted, len(own), verified=verified))
@@ -72,9 +74,18 @@ def _written(
     )
 
 
-def _stems(modules: tuple[Module, ...]) -> dict[Module, str]:
+def _folders(module: Module, root: Path) -> tuple[str, ...]:
+    """Scripts in different folders may have one name."""
+    base = Path(module.roots[0]) if module.roots else root
+    folders = base.relative_to(root).parts if base.is_relative_to(root) else ()
+    return () if folders == ("src",) else folders
+
+
+def _stems(modules: tuple[Module, ...], root: Path) -> dict[Module, str]:
     """`a.b` and `a_b` would otherwise share a file."""
-    stems = {m: "_".join([m.name, *m.only[:3]]).replace(".", "_") for m in modules}
+    stems = {
+        m: re.sub(r"\W", "_", "_".join([*_folders(m, root), m.name, *m.only[:3]])) for m in modules
+    }
     uses = Counter(stems.values())
     return {
         module: stem

@@ -31,7 +31,7 @@ _SECONDS_A_CASE = 5
 async def execute(bench: Workbench, work: Execute) -> Evidence:
     return Evidence(
         suspects=await _confirm(bench, work.suspects),
-        docstrings=await _run_docstrings(bench, list(work.docstrings)),
+        docstrings=await _run_docstrings(bench, list(work.docstrings), work.settle),
         suite=await _Suite(bench, work.suite).replay() if work.suite else (),
     )
 
@@ -68,9 +68,9 @@ async def _confirm(bench: Workbench, suspects: Sequence[Candidate]) -> tuple[Rep
 
 
 async def _run_docstrings(
-    bench: Workbench, owners: list[tuple[str, str]]
+    bench: Workbench, owners: list[tuple[str, str]], settle: bool
 ) -> tuple[DocstringRun, ...]:
-    """Those with an example that is not met to the letter run again, in other surroundings."""
+    """Those with a failing example run again in other surroundings, or else are left for later."""
     runs: list[DocstringRun] = []
     for variant in range(_VARIANTS_FOR_EXAMPLES):
         if not owners:
@@ -78,6 +78,8 @@ async def _run_docstrings(
         async with bench.worker(variant, keep=variant < _VARIANTS) as worker:
             found = await _ask(worker, "run_examples", 20 * len(owners), owners=owners)
         latest = [DocstringRun(**run) for run in found]
+        if not settle:
+            return tuple(run for run in latest if not _is_in_doubt(run))
         runs += latest
         owners = [(run.module, run.qualname) for run in latest if _is_in_doubt(run)]
     return tuple(runs)

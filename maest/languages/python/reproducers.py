@@ -92,6 +92,13 @@ def _example(script: Script, imports: Imports) -> list[str]:
         lines += ["with pytest.raises(BaseException) as raised:", indented(_statements(last))]
         return [*lines, f"assert {name!r} in [cls.__name__ for cls in raised.type.__mro__]"]
     if expression and not _prints(script):
+        if (
+            is_literal
+            and isinstance(value, float)
+            and (digits := len(f"{value}".partition(".")[2])) > 1
+        ):
+            near = f"pytest.approx({value!r}, abs=1e-{min(digits, 12)})"
+            return [*lines, f"assert ({ast.unparse(expression)}) == {near}"]
         if is_literal:
             comparison = ast.Compare(
                 expression, [ast.Eq()], [ast.parse(repr(value), mode="eval").body]

@@ -26,7 +26,16 @@ _IMPORTED_WHOLE = {
     "sys",
     "io",
 }
-_RESERVED = {*vars(builtins), *_IMPORTED_WHOLE, "tempfile", "pathlib", "result", "capsys"}
+_RESERVED = {
+    *vars(builtins),
+    *_IMPORTED_WHOLE,
+    "tempfile",
+    "pathlib",
+    "result",
+    "capsys",
+    "first_items",
+    "in_empty_folder",
+}
 
 
 def snake_case(name: str) -> str:
@@ -39,6 +48,8 @@ class Imports:
     def __init__(self, bare: bool = False) -> None:
         """With `bare`, names are for reading only, and are never changed."""
         self._bare = bare
+        # Whether the file needs the helper that drains an asynchronous generator.
+        self.collects = False
         self._modules: set[str] = set()
         self._aliases: dict[tuple[str, str], str] = {}
 
@@ -104,7 +115,10 @@ class CaseSource:
     def step(self, index: int) -> str:
         text = self.expression(self.steps[index])
         finish = self._finishes[index] if index < len(self._finishes) else ""
-        if finish == "await":
+        if finish == "collect":
+            self._imports.collects = True
+            text = f"first_items({text})"
+        if finish in ("await", "collect"):
             return f"{self._imports.name('asyncio:run')}({text})"
         if finish == "take":
             return f"list({self._imports.name('itertools:islice')}({text}, {ITEMS_TAKEN}))"

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ...core.cases import Node, Value, decode, decode_value, refs_in, walk
+from ...core.cases import ITEMS_TAKEN, Node, Value, decode, decode_value, refs_in, walk
 from ...ontology.evidence import Check, TestCase
 from ...ontology.program import Module, Survey
 from .source import CaseSource, Imports, is_statement, literal, snake_case
@@ -22,9 +22,18 @@ when they were written: they show a change of behaviour, not that the behaviour 
 
 _FIXTURE = '''@pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
-    """Keeps whatever the calls do to files away from yours."""
+    """Keeps the calls away from the working folder and from pytest's arguments."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))'''
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    monkeypatch.setattr("sys.argv", ["program"])'''
+
+_COLLECTOR = f"""async def first_items(items):
+    found = []
+    async for item in items:
+        found.append(item)
+        if len(found) == {ITEMS_TAKEN}:
+            break
+    return found"""
 
 
 class TestFile:
@@ -69,7 +78,17 @@ class TestFile:
             docstring,
             *("\n".join(lines).strip() for lines in (standard, path_lines, own) if lines),
         ]
-        return "\n\n\n".join(["\n\n".join(head), "\n".join(fixture), *self._functions]) + "\n"
+        return (
+            "\n\n\n".join(
+                [
+                    "\n\n".join(head),
+                    "\n".join(fixture),
+                    *[_COLLECTOR] * self.imports.collects,
+                    *self._functions,
+                ]
+            )
+            + "\n"
+        )
 
 
 def indented(text: str) -> str:

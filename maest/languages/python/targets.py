@@ -108,6 +108,9 @@ class Targets:
         base = Path(*parts[: -len(name.split("."))]) if name else self._import_root(file)
         name = name or ".".join(parts[len(base.parts) :])
         shown = str(file.relative_to(self.root) if file.is_relative_to(self.root) else file)
+        is_taken = name in self.modules and self.modules[name].file != str(file)
+        if is_taken and base != self.root and base.is_relative_to(self.root):
+            name = ".".join([*base.relative_to(self.root).parts, name])
         top = name.partition(".")[0]
         if not all(map(is_name, name.split("."))):
             self._refuse(shown, f"Python cannot import a module named {name!r}; rename it")

@@ -13,10 +13,12 @@ import shutil
 import signal
 import sys
 import tempfile
+import traceback
 from collections.abc import Callable, Iterable
 from typing import Any, NoReturn
 
 from ...core.text import printable
+from ..hooks import unwatched, watch_file_tests
 
 CRASH_SIGNALS = {signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL}
 OUTPUT_LIMIT = 1 << 20
@@ -47,6 +49,7 @@ _REFUSED = {
     }.items()
     for event in events.split()
 }
+_PREFIXES = {os.path.realpath(sys.base_prefix), os.path.realpath(sys.prefix)}
 # Usual while a module is imported; in a test, they would spill over into the tests after it.
 _PROCESS_STATE = {"os.chdir", "os.putenv", "os.unsetenv", "resource.setrlimit", "sys.settrace"}
 
@@ -58,7 +61,7 @@ class Guard:
         self.attempts: list[str] = []
         self.culprits: list[str] = []
         self.wrote = False
-        self.output = _Output(self)
+        self.output = Output(self)
         self.scratch = scratch
         self._folder = scratch
         self._readable = frozenset(readable)
@@ -80,9 +83,11 @@ class Guard:
 
         def audit(event: str, args: tuple[Any, ...]) -> None:
             if event in checks and self.watching:
-                checks[event](event, args)
+                with unwatched:
+                    checks[event](event, args)
 
         sys.addaudithook(audit)
+        watch_file_tests(lambda path: self._look(_resolved(path)) if self.watching else None)
         sys.stdin = _Input(self)
         sys.stdout = sys.stderr = self.output
 
@@ -128,9 +133,20 @@ class Guard:
     def _read(self, path: str) -> None:
         if not self.may_read(path):
             self.refuse(f"read {path}")
+        self._look(path)
 
     def _list(self, _: str, args: tuple[Any, ...]) -> None:
-        self._read(_resolved("." if args[0] is None else args[0]))
+        self._read(path := _resolved("." if args[0] is None else args[0]))
+        self._look(path, is_listing=True)
+
+    def _look(self, path: str, is_listing: bool = False) -> None:
+        """Code that finds none of the user's files today may find one, and delete it, tomorrow."""
+        if self.importing or is_within(path, {self.scratch}):
+            return
+        is_own = is_within(path, self._listable) and "-packages" not in path
+        is_library = not is_own and (is_within(path, self._readable) or is_within(path, _PREFIXES))
+        if not is_library and (is_listing or not os.path.exists(path)) and not _is_importing():
+            self.refuse(f"look {'into' if is_listing else 'for'} {path}")
 
     def _write(self, path: str) -> None:
         if not is_within(path, {self._folder, os.devnull}):
@@ -162,7 +178,7 @@ class Guard:
         self.refuse("signal a process")
 
     def _process_state(self, event: str, _: tuple[Any, ...]) -> None:
-        if not self.importing:
+        if not self.importing and not _is_importing():
             self.refuse(f"change the whole process ({event})")
 
 
@@ -181,7 +197,7 @@ class _Input(io.TextIOBase):
         return self
 
 
-class _Output(io.TextIOBase):
+class Output(io.TextIOBase):
     """Counts what is printed, and keeps it only while `captured` is a list."""
 
     encoding = "utf-8"
@@ -223,6 +239,11 @@ def is_within(path: str, places: frozenset[str] | set[str]) -> bool:
         if not name:
             return False
     return True
+
+
+def _is_importing() -> bool:
+    frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
+    return any(frame.f_globals.get("__name__", "").startswith("importlib.") for frame in frames)
 
 
 def _nearest_module_outside_stdlib() -> str:

@@ -27,6 +27,11 @@ _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 _CONTAINER_MODULES = {"builtins", "collections", "collections.abc", "_collections_abc"}
 _CONTAINER_SPECIALS = {"__setitem__", "__getitem__", "__delitem__"}
 
+# Other special names, such as `__html__`, are some library's protocol, and plain methods here.
+_CALLED_BY_PYTHON = re.compile(
+    r"__((post_|attrs_post_)?init|new|del|(get|set|del)attr(ibute)?|get|set|delete|set_name"
+    r"|init_subclass|(instance|subclass)check|a(enter|exit|iter|next|wait)|getnewargs_ex)__"
+)
 _METHOD_MAKERS = (functools.partialmethod, functools.singledispatchmethod)
 
 # What can be done with a function or a context manager that a step returned.
@@ -45,6 +50,15 @@ class Catalog:
         self.classes: dict[type, tuple[Source, str]] = {}
         self.entries: dict[Unit, list[Operation]] = defaultdict(list)
         self.producers: dict[type, list[Operation]] = defaultdict(list)
+        # Private functions that promise a type, by their code.
+        self.helpers: dict[types.CodeType, Operation] = {}
+        self.set_later = {
+            name
+            for source in sources
+            for node in ast.walk(source.tree)
+            if isinstance(node, ast.Global)
+            for name in node.names
+        }
         self._named = named
         self._is_all_private = all(is_private(unit.qualname) for unit in self.units.values())
         self._unit_by_id: dict[int, Unit] = {}
@@ -126,6 +140,11 @@ class Catalog:
                 continue
             if self._is_offered(source, qualname):
                 self._add_call(public_name(source.module, qualname), function, unit)
+            elif inspect.isfunction(function) and "return" in function.__annotations__:
+                name = f"{source.module}:{qualname}"
+                operation = Operation("call", name, self.signatures.of(function, unit), unit)
+                if not hasattr(function, "__wrapped__"):
+                    self._calls[name] = self.helpers[function.__code__] = operation
 
     def _add_class(self, cls: type) -> None:
         source, qualname = self.classes[cls]
@@ -190,7 +209,7 @@ class Catalog:
             kind, step_name, count = SPECIAL_METHODS[name]
             taken = _operands(signature(found), count, cls, name)
             return [Operation(kind, step_name, taken, unit, cls, name in REFLECTED)]
-        if name.endswith("__"):
+        if _CALLED_BY_PYTHON.fullmatch(name):
             return []
         if isinstance(found, property):
             operations = [Operation("get", name, _getter(signature(found.fget)), unit, cls)]

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import ast
+import contextlib
 import re
 import sys
 import traceback
@@ -53,7 +55,15 @@ class ExampleRunner:
         output = self._guard.output.captured = []
         result: dict[str, Any] = {}
         shown: list[str] = []
-        sys.displayhook = lambda value: shown.append("" if value is None else _shown(value, names))
+
+        def display(value: Any) -> None:
+            if value is not None:
+                names["_"] = value
+                shown.append(repr(value) + "\n")
+                with contextlib.suppress(Exception):
+                    result["equal"] = (value == ast.literal_eval(example.want.strip())) is True
+
+        sys.displayhook = display
         try:
             code = compile(example.source, "<example>", "single", dont_inherit=True)
             sys.setprofile(note)
@@ -75,11 +85,6 @@ class ExampleRunner:
             "entered": list(entered),
             "globals": sorted(set(_WORD.findall(example.source)) & self._given),
         }
-
-
-def _shown(value: object, names: dict[str, Any]) -> str:
-    names["_"] = value
-    return repr(value) + "\n"
 
 
 def _text(text: str) -> str:

@@ -7,9 +7,13 @@ import datetime
 import gc
 import os
 import random
+import sys
 import time
 from collections.abc import Callable
 from typing import Any
+
+from ..confinement.guard import Output
+from ..hooks import watch_environment
 
 _DAY = 86400
 # Other hours, weekdays, months and decades.
@@ -28,7 +32,8 @@ class Surroundings:
         self.unset_variables: set[str] = set()
         self.drew_entropy = False
         self._drift = 0.0
-        self._watch_environment()
+        self._variables: set[str] = set()
+        watch_environment(self._note_variable)
         self._watch_entropy()
         if variant:
             os.environ["TZ"] = _ZONES[variant % len(_ZONES)]
@@ -37,6 +42,15 @@ class Surroundings:
 
     def reset(self) -> None:
         self.unset_variables.clear()
+        self._variables = {*os.environ, "TZ", "*"}
+        # Under pytest there are log handlers, and standard output is of another class.
+        Output.__name__ = f"Output{self.variant}"
+        if (
+            self.variant % 2
+            and (logging := sys.modules.get("logging"))
+            and not logging.root.handlers
+        ):
+            logging.root.addHandler(logging.NullHandler())
         random.seed(0)
         self._seeded = random.getstate()
         self.drew_entropy = False
@@ -44,18 +58,9 @@ class Surroundings:
     def drew_from_random(self) -> bool:
         return random.getstate() != self._seeded
 
-    def _watch_environment(self) -> None:
-        cls = type(os.environ)
-        read = cls.__getitem__
-
-        def noting(environ: Any, name: str) -> Any:
-            try:
-                return read(environ, name)
-            except KeyError:
-                self.unset_variables.add(os.fsdecode(name))
-                raise
-
-        cls.__getitem__ = noting  # type: ignore[method-assign]
+    def _note_variable(self, name: str) -> None:
+        if name not in self._variables:
+            self.unset_variables.add(name)
 
     def _watch_entropy(self) -> None:
         def noting(function: Callable[..., Any]) -> Callable[..., Any]:

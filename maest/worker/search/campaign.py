@@ -122,7 +122,11 @@ class Campaign:
         if self._is_new_suspect(found):
             self._keep(self._shrunk(found, frozenset(), minimal=True))
         elif gains := self._gains(found):
-            self._keep(self._shrunk(found, gains, minimal=False))
+            self._keep(kept := self._shrunk(found, gains, minimal=False))
+            # Not shrunk: smaller arguments may be ones that no caller would pass.
+            for call in self.trials.helper_calls(kept.steps) if kept.rank is Rank.CLEAN else ():
+                if self._is_new_suspect(inner := self.trials.careful(call)):
+                    self._keep(inner)
 
     def _shrunk(self, found: Trial, goals: frozenset[int], minimal: bool) -> Trial:
         best = found

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import signal
+import sys
 from dataclasses import dataclass, field
+from types import FrameType
 from typing import Any
 
 from ...core.cases import Node, Steps, encode
@@ -13,13 +16,16 @@ from ...core.operators import OPERATORS
 from ..confinement.guard import Guard
 from ..forks import Channel
 from ..program.catalog import Catalog
+from ..program.literals import NotLiteral, literal
 from ..program.operations import Operation
 from ..program.probes import OUTCOMES, Probes
+from ..program.returns import Returns
 from ..program.shapes import ANY, Fit, fit
 from ..program.validity import Validity
 from ..running import Run, is_deliberate, is_within, origin
 
 _TICK_SECONDS = 0.01
+_MOST_HELPER_CALLS = 6
 # Signs of a wrong argument or of the worker's own limits, never behaviour to hold the code to.
 _MISUSE = (TypeError, AttributeError, RecursionError, ImportError, SystemError, NameError)
 _TRANSPARENT = {
@@ -80,15 +86,37 @@ class Trials:
         trial.goals = frozenset(self.probes.hits)
         trial.operands = self.probes.operands[1:]
         trial.operations = [self.operation(step, trial.classes) for step in trial.steps]
+        if validity.fit is Fit.NO:
+            is_handled = trial.rank is Rank.CLEAN and not trial.suspicion
+            trial.rank, trial.suspicion = Rank.ILL_TYPED if is_handled else Rank.UNFIT, ""
+        elif trial.suspicion.startswith("return"):
+            # A decorator or an unannotated argument may be what changed the type.
+            returns, run = Returns(self.catalog), Run()
+            self._run(steps, run, watch=False, profile=returns.note)
+            if not returns.breach(run.returned, validity.fit):
+                trial.suspicion = ""
         if trial.suspicion:
             trial.rank = Rank.UNFIT
-        if validity.fit is Fit.NO:
-            trial.suspicion = ""
-            trial.rank = Rank.ILL_TYPED if trial.rank is Rank.CLEAN else Rank.UNFIT
-        elif validity.fit is Fit.MAYBE and trial.suspicion.startswith("return"):
-            # The oracle may dismiss it, so it must not stand in the way of a better one.
-            trial.suspicion += " of None?" if trial.classes[-1] is type(None) else "?"
         return trial
+
+    def helper_calls(self, steps: Steps) -> list[Steps]:
+        """The calls that a case makes to private functions with a return annotation, as cases."""
+        calls: dict[str, Steps] = {}
+
+        def note(frame: FrameType, event: str, _: Any) -> None:
+            operation = self.catalog.helpers.get(frame.f_code) if event == "call" else None
+            if operation and len(calls) < _MOST_HELPER_CALLS:
+                parameters, given = operation.signature.parameters, frame.f_locals
+                with contextlib.suppress(NotLiteral):
+                    args = [literal(given[parameter.name]) for parameter in parameters]
+                    step = operation.step(
+                        None, args, [p.name for p in parameters if not p.by_position]
+                    )
+                    calls[encode(step)] = (step,)
+
+        if self.catalog.helpers:
+            self._run(steps, Run(), watch=False, profile=note)
+        return list(calls.values())
 
     def operation(self, step: Node, classes: list[type]) -> Operation | None:
         operands = [
@@ -97,7 +125,7 @@ class Trials:
         ]
         return self.catalog.operation(step, operands)
 
-    def _run(self, steps: Steps, run: Run, watch: bool) -> Trial:
+    def _run(self, steps: Steps, run: Run, watch: bool, profile: Any = None) -> Trial:
         guard, probes = self._guard, self.probes
         self._channel.post(encode(steps), self.limit)
         probes.hits.clear()
@@ -108,8 +136,12 @@ class Trials:
         try:
             try:
                 self._ticks_left = self.limit / _TICK_SECONDS
+                if profile:
+                    sys.setprofile(profile)
                 run.steps(steps)
             finally:
+                if profile:
+                    sys.setprofile(None)
                 self._ticks_left = math.inf
         except BaseException as caught:
             self._ticks_left = math.inf
@@ -149,7 +181,9 @@ class Trials:
                 trial.rank = Rank.CLEAN
             elif isinstance(error, NameError):
                 trace = origin(error)
-                if is_within(trace.tb_frame, self._packages):
+                # A global that another function sets is a matter of calling that one first.
+                is_unset = error.name in self.catalog.set_later
+                if is_within(trace.tb_frame, self._packages) and not is_unset:
                     trial.suspicion = f"name {trace.tb_frame.f_code.co_filename}:{trace.tb_lineno}"
             elif isinstance(error, Exception | SystemExit) and not isinstance(error, _MISUSE):
                 trial.rank = Rank.INCIDENTAL

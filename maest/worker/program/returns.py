@@ -1,0 +1,76 @@
+"""Finds which function returned a case's result against its own annotation."""
+
+from __future__ import annotations
+
+import ast
+import inspect
+import reprlib
+from types import CodeType, FrameType
+from typing import Any
+
+from ...core.text import printable
+from .catalog import Catalog
+from .shapes import Fit, fit, shape_of
+from .units import Function
+
+_GENERATORS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
+
+
+class Returns:
+    """Give `note` to `sys.setprofile` while the case runs."""
+
+    def __init__(self, catalog: Catalog) -> None:
+        self._catalog = catalog
+        self._returns: list[tuple[CodeType, int, Any]] = []
+
+    def note(self, frame: FrameType, event: str, value: Any) -> None:
+        code = frame.f_code
+        if (
+            event == "return"
+            and code.co_filename in self._catalog.by_file
+            and not code.co_flags & _GENERATORS
+        ):
+            self._returns.append((code, frame.f_lineno, value))
+
+    def breach(self, result: Any, arguments: Fit) -> dict[str, Any]:
+        """Empty unless it is the function's doing. `arguments` is how well the case's own fit."""
+        catalog = self._catalog
+        breach: dict[str, Any] = {}
+        # From the outermost in, for as long as each function only handed on what it was given.
+        for code, line, value in reversed(self._returns):
+            node = _definition(catalog, code)
+            if value is not result:
+                break
+            if node is None or node.returns is None:
+                continue
+            names = catalog.signatures.names(catalog.by_file[code.co_filename].module)
+            promised = ast.unparse(node.returns)
+            if fit(value, shape_of(promised, names)) is not Fit.NO:
+                break
+            is_computed = _returns_computed_value(node, line)
+            # A value worked out from an unannotated argument may be the caller's doing.
+            if arguments is Fit.YES or (arguments is Fit.MAYBE and not is_computed):
+                breach = {
+                    "stack": [(code.co_filename, line)],
+                    "promised": printable(promised),
+                    "returned": printable(reprlib.repr(value)),
+                    "returned_type": type(value).__name__,
+                }
+            if not is_computed:
+                break
+        return breach
+
+
+def _definition(catalog: Catalog, code: CodeType) -> Function | None:
+    unit = catalog.unit_at(code.co_filename, code.co_firstlineno)
+    spans = zip(unit.definitions, unit.spans, strict=True) if unit else ()
+    return next((node for node, (first, _) in spans if first == code.co_firstlineno), None)
+
+
+def _returns_computed_value(function: Function, line: int) -> bool:
+    return any(
+        isinstance(node, ast.Return)
+        and node.lineno <= line <= (node.end_lineno or node.lineno)
+        and not isinstance(node.value, ast.Constant | ast.JoinedStr | None)
+        for node in ast.walk(function)
+    )
