@@ -117,7 +117,7 @@ def test_results_that_vary_are_not_asserted(project):
     project.write(
         "app.py",
         """
-        import argparse, datetime, logging, os, random, sys, time, uuid, warnings
+        import argparse, datetime, logging, os, random, sys, time, traceback, uuid, warnings
         _calls = 0
 
         def year(): return datetime.datetime.now().year
@@ -133,6 +133,11 @@ def test_results_that_vary_are_not_asserted(project):
         def main(argv=None): return argparse.ArgumentParser().parse_args(argv) and 1
         def stream(): return type(sys.stdout).__name__
         def is_logged(): return logging.getLogger().hasHandlers()
+        def caller(): return sys._getframe(1).f_code.co_name
+        def depth(): return len(traceback.extract_stack())
+        def descriptor():
+            with open("file.txt", "w") as file:
+                return file.fileno()
         def count():
             global _calls
             _calls += 1
@@ -163,3 +168,11 @@ def test_names_and_text_from_the_code_cannot_change_what_a_test_file_does(projec
     result = project.pytest()
     assert f"{project.suite().count('def test_')} passed" in result.stdout
     assert result.returncode == 0
+
+
+def test_a_slow_import_inside_a_function_is_waited_for(project):
+    project.write(
+        "heavy.py", "import os, time\nos.environ['THREADS'] = '1'\ntime.sleep(0.4)\nN = 2"
+    )
+    project.write("app.py", "def scaled(n: int):\n    import heavy\n    return n * heavy.N")
+    assert project.test("app.py", budget=2).verdicts == {"app.scaled": "passed"}

@@ -10,7 +10,7 @@ LONGEST_DEFAULT_BUDGET = 60.0
 # The rest goes, once every class has had its turn, to whichever units still gain.
 _FIRST_PASS = 0.4
 # Mostly the fork in which each case runs alone.
-_SECONDS_TO_REPLAY_A_CASE = 0.006
+_SECONDS_TO_REPLAY_A_CASE = 0.0075
 _SECONDS_ALLOWED_OVER = 0.5
 
 

@@ -112,7 +112,9 @@ def _written(report: Report) -> Iterator[Line]:
     if suites := [file for file in report.files if not file.reproducers]:
         tests, verified = sum(f.tests for f in suites), sum(f.verified for f in suites)
         place = suites[0].path if len(suites) == 1 else os.path.dirname(suites[0].path)
-        basis = f"{verified} verified by docstrings, {tests - verified} recorded as they run today"
+        basis = (
+            f"{verified} verified by docstrings, {tests - verified:,} recorded as they run today"
+        )
         yield f"Wrote {counted(tests, 'test')}: {basis}", ""
         yield from _labelled("run", f"pytest {shlex.quote(_near(place))}")
 

@@ -7,7 +7,6 @@ one case too long, the board says which case that was.
 from __future__ import annotations
 
 import faulthandler
-import fcntl
 import gc
 import json
 import mmap
@@ -34,8 +33,6 @@ _POLL_SECONDS = 0.02
 # Allowed before the first case is posted, and added to every case's own limit.
 _START_SECONDS = 30.0
 _GRACE_SECONDS = 0.15
-# Out of the way of code that takes a small number for a file descriptor.
-_FIRST_PRIVATE_DESCRIPTOR = 200
 
 
 class Death(NamedTuple):
@@ -70,12 +67,6 @@ class Channel:
         self._pipe.flush()
 
 
-def out_of_the_way(descriptor: int) -> int:
-    moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _FIRST_PRIVATE_DESCRIPTOR)
-    os.close(descriptor)
-    return moved
-
-
 class Forks:
     def __init__(self, kill: Callable[[int], None], private: list[int]) -> None:
         """`kill` ends a child; children close the `private` descriptors."""
@@ -84,8 +75,8 @@ class Forks:
 
     def run(self, work: Callable[[Channel], None], monitor: Monitor | None = None) -> Ending:
         """With a `monitor`, `work` must submit to it before it runs any case."""
-        results, results_end = map(out_of_the_way, os.pipe())
-        dump, dump_end = map(out_of_the_way, os.pipe())
+        results, results_end = map(kernel.out_of_the_way, os.pipe())
+        dump, dump_end = map(kernel.out_of_the_way, os.pipe())
         with mmap.mmap(-1, _BOARD_SIZE) as board:
             board[: _HEADER.size] = _HEADER.pack(0, _START_SECONDS, 0)
             gc.freeze()  # The collector would otherwise make each child copy every page.

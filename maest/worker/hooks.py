@@ -42,11 +42,11 @@ def watch_environment(note: Callable[[str], None]) -> None:
 
 
 def watch_file_tests(note: Callable[[Any], None]) -> None:
-    """`note` gets each path that is tested, as by `os.path.exists`."""
+    """`note` gets each path or descriptor that is tested, as by `os.path.exists`."""
 
     def noting(test: Callable[..., Any]) -> Any:
         def tested(path: Any, *args: Any, **kwargs: Any) -> Any:
-            if not unwatched.depth and isinstance(path, str | bytes | os.PathLike):
+            if not unwatched.depth and isinstance(path, str | bytes | os.PathLike | int):
                 with unwatched:
                     note(path)
             return test(path, *args, **kwargs)

@@ -10,7 +10,7 @@ from typing import Any
 
 from ..core.cases import encode
 from .confinement import kernel
-from .forks import Forks, out_of_the_way
+from .forks import Forks
 from .session import Session
 
 
@@ -18,7 +18,7 @@ def serve() -> None:
     kernel.die_with_parent()
     # Reading a program makes many objects and no garbage.
     gc.set_threshold(20_000)
-    private = [out_of_the_way(os.dup(descriptor)) for descriptor in (0, 1)]
+    private = [kernel.out_of_the_way(os.dup(descriptor)) for descriptor in (0, 1)]
     for descriptor in (0, 1, 2):
         os.dup2(null := os.open(os.devnull, os.O_RDWR), descriptor)
         os.close(null)

@@ -38,7 +38,7 @@ class Session:
         # Values that the user passed with --env stay out of the written tests too.
         variables = [value for value in os.environ.values() if len(value) > 4]
         self._local_texts = [os.getcwd(), sys.prefix, sys.base_prefix, *roots, *variables]
-        self._local_texts.append(os.devnull)
+        self._local_texts += [os.devnull, os.path.dirname(__file__), __package__]
         sys.argv[:] = ["program"]  # As in the written tests.
         sys.dont_write_bytecode = True
         warnings.simplefilter("ignore")

@@ -21,7 +21,7 @@ _VARIANTS = 3
 # Two strings come out of a set in the same order under half of all hash seeds, so code that
 # uses sets needs many more to show that a result depends on one.
 _VARIANTS_WITH_SETS = 12
-_EXTRA_VARIANT_SECONDS = 0.8
+_EXTRA_VARIANT_SECONDS, _EXTRA_SECONDS_A_CASE = 0.8, 0.002
 _VARIANTS_FOR_EXAMPLES = 5
 _MOST_SETTLING_RUNS = 3
 _CASES_WORTH_A_WORKER = 60
@@ -110,15 +110,21 @@ class _Suite:
         async with bench.worker(0) as worker:
             await self._run(worker, self._stable() + self._stable()[::-1])
 
-        uses_sets = any(module.uses_sets for module in (await bench.survey()).modules)
-        variants = iter(range(1, _VARIANTS_WITH_SETS if uses_sets else _VARIANTS))
-        deadline = time.monotonic() + _EXTRA_VARIANT_SECONDS
+        survey = await bench.survey()
+        near_sets = {
+            goal for u in survey.units if survey.module[u.module].uses_sets for goal in u.goals
+        }
+        doubtful = {
+            case for case, c in self._candidates.items() if not near_sets.isdisjoint(c.goals)
+        }
+        variants = iter(range(1, _VARIANTS_WITH_SETS if doubtful else _VARIANTS))
+        deadline = time.monotonic() + _EXTRA_VARIANT_SECONDS + len(cases) * _EXTRA_SECONDS_A_CASE
 
         async def lane() -> None:
             for variant in variants:
                 if variant >= _VARIANTS and time.monotonic() > deadline:
                     return
-                cases = self._stable()
+                cases = [case for case in self._stable() if variant < _VARIANTS or case in doubtful]
                 Random(variant).shuffle(cases)
                 async with bench.worker(variant, keep=False) as worker:
                     await self._run(worker, cases)

@@ -43,7 +43,7 @@ class Cell:
         if sys.platform == "linux":
             _limit(resource.RLIMIT_DATA, IMPORT_MEMORY)
             # Opened now, since /proc is out of reach afterwards.
-            status = os.open("/proc/self/statm", os.O_RDONLY)
+            status = kernel.out_of_the_way(os.open("/proc/self/statm", os.O_RDONLY))
         if enforced:
             kernel.drop_privileges()
             landlock.restrict(readable, listable, scratch)
@@ -57,6 +57,7 @@ class Cell:
         """Call in each child that runs cases."""
         if self._status is not None:
             data_pages = int(os.pread(self._status, 200, 0).split()[5])
+            os.close(self._status)
             _limit(resource.RLIMIT_DATA, data_pages * resource.getpagesize() + CASE_MEMORY)
         self.guard.enter_empty_folder()
         if self.enforced:

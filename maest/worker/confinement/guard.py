@@ -87,7 +87,7 @@ class Guard:
                     checks[event](event, args)
 
         sys.addaudithook(audit)
-        watch_file_tests(lambda path: self._look(_resolved(path)) if self.watching else None)
+        watch_file_tests(self._test)
         sys.stdin = _Input(self)
         sys.stdout = sys.stderr = self.output
 
@@ -100,7 +100,7 @@ class Guard:
             os.rename(self._folder, os.path.join(discarded, "case"))
             shutil.rmtree(discarded, ignore_errors=True)
         if not os.path.isdir(self._folder):
-            os.mkdir(self._folder)
+            os.mkdir(self._folder, 0o700)
         os.chdir(self._folder)
         tempfile.tempdir = self._folder
         self.wrote = False
@@ -114,12 +114,21 @@ class Guard:
     def _open(self, _: str, args: tuple[Any, ...]) -> None:
         path, _, flags = args
         if isinstance(path, int):
-            if not self.importing and not is_within(_resolved(path), {self._folder}):
-                self.refuse("use a file descriptor that it did not open")
+            self._descriptor(path)
         elif flags & WRITING:
             self._write(_resolved(path))
         else:
             self._read(_resolved(path))
+
+    def _test(self, path: Any) -> None:
+        if self.watching and isinstance(path, int):
+            self._descriptor(path)
+        elif self.watching:
+            self._look(_resolved(path))
+
+    def _descriptor(self, number: int) -> None:
+        if not self.importing and not is_within(_resolved(number), {self._folder}):
+            self.refuse("use a file descriptor that it did not open")
 
     def may_read(self, path: str) -> bool:
         if is_within(path, self._readable) or is_within(path, {self._folder, os.devnull}):
@@ -145,7 +154,7 @@ class Guard:
             return
         is_own = is_within(path, self._listable) and "-packages" not in path
         is_library = not is_own and (is_within(path, self._readable) or is_within(path, _PREFIXES))
-        if not is_library and (is_listing or not os.path.exists(path)) and not _is_importing():
+        if not is_library and (is_listing or not os.path.exists(path)) and not is_importing():
             self.refuse(f"look {'into' if is_listing else 'for'} {path}")
 
     def _write(self, path: str) -> None:
@@ -178,7 +187,7 @@ class Guard:
         self.refuse("signal a process")
 
     def _process_state(self, event: str, _: tuple[Any, ...]) -> None:
-        if not self.importing and not _is_importing():
+        if not self.importing and not is_importing():
             self.refuse(f"change the whole process ({event})")
 
 
@@ -241,7 +250,7 @@ def is_within(path: str, places: frozenset[str] | set[str]) -> bool:
     return True
 
 
-def _is_importing() -> bool:
+def is_importing() -> bool:
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
     return any(frame.f_globals.get("__name__", "").startswith("importlib.") for frame in frames)
 

@@ -1,8 +1,9 @@
-"""Linux system calls that the standard library does not wrap."""
+"""Small requests to the kernel, most of which the standard library does not wrap."""
 
 from __future__ import annotations
 
 import ctypes
+import fcntl
 import os
 import signal
 import struct
@@ -12,6 +13,8 @@ from typing import Any
 _PR_SET_PDEATHSIG, _PR_SET_NO_NEW_PRIVS = 1, 38
 _CAPABILITY_VERSION_3 = 0x20080522
 _CAP_DAC_READ_SEARCH = 1 << 2
+# Out of the way of code that takes a small number for a file descriptor.
+_FIRST_PRIVATE_DESCRIPTOR = 200
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -29,6 +32,12 @@ def syscall(number: int, *args: object) -> int:
 
 def prctl(option: int, first: object, second: object = 0) -> None:
     _checked(_libc.prctl, option, first, second, 0, 0)
+
+
+def out_of_the_way(descriptor: int) -> int:
+    moved = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _FIRST_PRIVATE_DESCRIPTOR)
+    os.close(descriptor)
+    return moved
 
 
 def die_with_parent() -> None:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import contextlib
 import re
 import sys
@@ -60,8 +59,10 @@ class ExampleRunner:
             if value is not None:
                 names["_"] = value
                 shown.append(repr(value) + "\n")
-                with contextlib.suppress(Exception):
-                    result["equal"] = (value == ast.literal_eval(example.want.strip())) is True
+                if shown[-1] != example.want:
+                    sys.setprofile(None)
+                    with contextlib.suppress(Exception):
+                        result["equal"] = (value == eval(example.want.strip(), dict(names))) is True
 
         sys.displayhook = display
         try:

@@ -26,6 +26,8 @@ CASE_SECONDS = 3.0
 # How often a case that draws true randomness must end the same way.
 _ENTROPY_REPEATS = 30
 
+_EVALUATE = Run.evaluate.__code__
+
 Observation = dict[str, Any]
 
 
@@ -66,6 +68,16 @@ class _AsWritten(Run):
     def __init__(self, variant: int) -> None:
         super().__init__()
         self._variant = variant
+
+    def step(self, step: Node, depth: int = 0) -> None:
+        """Code that looks at its callers finds other ones, and more of them, in each variant."""
+        if depth < self._variant:
+            return self.step(step, depth + 1)
+        caller = _EVALUATE.replace(
+            co_name=f"test_{self._variant}", co_firstlineno=1 + self._variant
+        )
+        Run.evaluate.__code__ = caller
+        return super().step(step)
 
     def evaluate(self, node: Node) -> Any:
         if self._variant % 2:

@@ -35,6 +35,9 @@ class Surroundings:
         self._variables: set[str] = set()
         watch_environment(self._note_variable)
         self._watch_entropy()
+        sys.addaudithook(self._note_introspection)
+        # Shifts the numbers that the code's own files get.
+        self._descriptors = [os.dup(0) for _ in range(variant)]
         if variant:
             os.environ["TZ"] = _ZONES[variant % len(_ZONES)]
             time.tzset()
@@ -57,6 +60,10 @@ class Surroundings:
 
     def drew_from_random(self) -> bool:
         return random.getstate() != self._seeded
+
+    def _note_introspection(self, event: str, _: object) -> None:
+        if event in ("gc.get_objects", "gc.get_referrers", "sys._current_frames"):
+            self.drew_entropy = True
 
     def _note_variable(self, name: str) -> None:
         if name not in self._variables:

@@ -13,7 +13,7 @@ from typing import Any
 from ...core.cases import Node, Steps, encode
 from ...core.goals import Rank
 from ...core.operators import OPERATORS
-from ..confinement.guard import Guard
+from ..confinement.guard import Guard, is_importing
 from ..forks import Channel
 from ..program.catalog import Catalog
 from ..program.literals import NotLiteral, literal
@@ -25,6 +25,7 @@ from ..program.validity import Validity
 from ..running import Run, is_deliberate, is_within, origin
 
 _TICK_SECONDS = 0.01
+_IMPORT_TICKS = 500
 _MOST_HELPER_CALLS = 6
 # Signs of a wrong argument or of the worker's own limits, never behaviour to hold the code to.
 _MISUSE = (TypeError, AttributeError, RecursionError, ImportError, SystemError, NameError)
@@ -64,13 +65,19 @@ class Trials:
         self._packages = frozenset(name.partition(".")[0] for name in catalog.sources)
         self._ticks_left = math.inf
         self._expired = False
+        self._posted, self._modules = "", 0
         # One steady timer costs less than setting one for each case.
         signal.signal(signal.SIGALRM, self._tick)
         signal.setitimer(signal.ITIMER_REAL, _TICK_SECONDS, _TICK_SECONDS)
 
     def _tick(self, *_: object) -> None:
         self._ticks_left -= 1
-        if self._ticks_left < 0:
+        if self._ticks_left < 0 and self._ticks_left > -_IMPORT_TICKS and is_importing():
+            # An import inside a function is slow only once, and must not be left half done.
+            self._channel.post(self._posted, self.limit)
+        elif self._ticks_left < 0 and self._modules != len(sys.modules):
+            self._modules, self._ticks_left = len(sys.modules), self.limit / _TICK_SECONDS
+        elif self._ticks_left < 0:
             self._expired = True
             raise _Expired
 
@@ -127,7 +134,8 @@ class Trials:
 
     def _run(self, steps: Steps, run: Run, watch: bool, profile: Any = None) -> Trial:
         guard, probes = self._guard, self.probes
-        self._channel.post(encode(steps), self.limit)
+        self._posted, self._modules = encode(steps), len(sys.modules)
+        self._channel.post(self._posted, self.limit)
         probes.hits.clear()
         probes.operands[:] = [(None, None)] if watch else ()
         guard.output.size = 0

@@ -5,7 +5,10 @@ A turn keeps no state: what earlier turns found comes with the request, so any w
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import importlib
+import sys
 import time
 from dataclasses import asdict, dataclass, field
 from random import Random
@@ -16,6 +19,7 @@ from ...core.goals import Rank, unpack
 from ...core.shrinking import shrink
 from ..confinement.cell import Cell
 from ..forks import Channel, Death, Forks
+from ..program.loading import importing
 from ..program.shapes import Fit
 from ..program.validity import Validity
 from ..running import Run
@@ -82,6 +86,12 @@ class Turn:
                 self._ranks[goal] = min(self._ranks[goal], candidate["rank"])
         elif incident := message.get("incident"):
             self.incidents.append(incident)
+        elif "imported" in message:
+            # So that later children need not import them again.
+            with importing(self.cell.guard):
+                for name in message["imported"]:
+                    with contextlib.suppress(Exception):
+                        importlib.import_module(name)
         elif "examples" in message:
             self._examples_taken.append(message["examples"])
         else:
@@ -91,6 +101,7 @@ class Turn:
     def _work(self, channel: Channel) -> None:
         knowledge = self.knowledge
         self.cell.tighten()
+        imported = set(sys.modules)
         trials = Trials(knowledge.catalog, knowledge.probes, self.cell.guard, channel)
         rng = Random(f"{self.request['seed']}/{self._forked}")
         campaign = Campaign(knowledge, trials, channel, self._ranks, self._suspicions, rng)
@@ -119,6 +130,9 @@ class Turn:
             share = assignment["share"] / sum(a["share"] for a in self._waiting[position:])
             proposals = TESTERS[self.request["tester"]](campaign, unit)
             channel.send({"effort": asdict(campaign.spend(unit, proposals, left * share))})
+            if new := [name for name in sys.modules if name not in imported]:
+                imported.update(new)
+                channel.send({"imported": new})
 
     def _mourn(self, death: Death, unit: str, seconds: float) -> None:
         self._waiting[0] = self._waiting[0] | {"cautious": True}
