@@ -8,14 +8,23 @@ from typing import TYPE_CHECKING
 from .core.errors import MaestError, UsageError
 
 if TYPE_CHECKING:
-    from .api import test
+    from .api.recording import record
+    from .api.running import run
+    from .api.testing import test
     from .ontology.capabilities import Capability
-    from .ontology.report import Report
+    from .ontology.report import Report, RunReport
 
-__all__ = ["Capability", "MaestError", "Report", "UsageError", "test"]
+__all__ = ["Capability", "MaestError", "Report", "RunReport", "UsageError", "record", "run", "test"]
 
 # Imported on first use, so that `maest --help` need not wait for them.
-_HOMES = {"test": ".api", "Report": ".ontology.report", "Capability": ".ontology.capabilities"}
+_HOMES = {
+    "test": ".api.testing",
+    "run": ".api.running",
+    "record": ".api.recording",
+    "RunReport": ".ontology.report",
+    "Report": ".ontology.report",
+    "Capability": ".ontology.capabilities",
+}
 
 
 def __getattr__(name: str) -> object:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import secrets
-import shutil
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,13 +13,9 @@ from pydantic import Field, ValidationError, field_validator
 
 from .core.errors import UsageError
 from .ontology.model import Model
-from .ontology.program import Job
-from .store.jobs import STATE_FOLDER
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from .ontology.program import Job, SuiteRequest
+from .project import project_python, project_settings
+from .store.database import STATE_FOLDER
 
 MOST_JOBS = 256
 LONGEST_BUDGET = 7 * 86400
@@ -42,14 +37,39 @@ class Settings(Model):
         return [value] if isinstance(value, str | Path) else value
 
 
-def job_for(root: Path, given: Mapping[str, Any], confined: bool) -> Job:
+def _settings(project: Mapping[str, Any], given: Mapping[str, Any]) -> Settings:
     """Settings that are None in `given` are taken from the project, or are the defaults."""
-    project = _project_settings(root / "pyproject.toml")
     stated = {name: value for name, value in given.items() if value is not None}
     try:
-        settings = Settings.model_validate(project | stated)
+        return Settings.model_validate({**project, **stated})
     except ValidationError as error:
         raise UsageError(_complaint(error, stated)) from None
+
+
+def new_job_id() -> str:
+    return secrets.token_hex(4)
+
+
+def _job(root: Path, settings: Settings, **particular: Any) -> Job:
+    python, jobs = project_python(root, settings.python), settings.jobs or _cores()
+    return Job(
+        id=new_job_id(),
+        root=str(root),
+        python=python,
+        jobs=jobs,
+        budget=settings.budget,
+        **particular,
+    )
+
+
+def suite_job_for(root: Path, given: Mapping[str, Any], request: SuiteRequest) -> Job:
+    # The project's budget is for the search; here it would leave tests out unasked.
+    project = project_settings(root) | {"budget": None}
+    return _job(root, _settings(project, given), suite=request)
+
+
+def job_for(root: Path, given: Mapping[str, Any], confined: bool) -> Job:
+    settings = _settings(project_settings(root), given)
     out = root / settings.out.expanduser()
     _check_writable(out)
     for path in settings.read:
@@ -60,32 +80,16 @@ def job_for(root: Path, given: Mapping[str, Any], confined: bool) -> Job:
             raise UsageError(
                 f"env takes a name alone: set {name.partition('=')[0]} before running maest"
             )
-    return Job(
-        id=secrets.token_hex(4),
-        root=str(root),
+    return _job(
+        root,
+        settings,
         targets=tuple(settings.targets),
-        python=_python(root, settings.python),
         out=os.path.abspath(out),
-        budget=settings.budget,
-        jobs=settings.jobs or _cores(),
         seed=settings.seed,
         confined=confined,
         env=tuple(settings.env),
         read=tuple(str(path.expanduser()) for path in settings.read),
     )
-
-
-def _project_settings(file: Path) -> dict[str, Any]:
-    if not file.is_file():
-        return {}
-    try:
-        tool = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("tool", {})
-    except (OSError, ValueError) as error:
-        raise UsageError(f"cannot read {file}: {error}") from None
-    table = tool.get("maest", {}) if isinstance(tool, dict) else {}
-    if not isinstance(table, dict):
-        raise UsageError(f"tool.maest in {file} must be a table: write [tool.maest]")
-    return table
 
 
 def _complaint(error: ValidationError, stated: Mapping[str, Any]) -> str:
@@ -104,21 +108,6 @@ def _check_writable(out: Path) -> None:
         raise UsageError(f"cannot write tests to {out}: {nearest} is not a folder")
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise UsageError(f"cannot write tests to {out}: no permission to write in {nearest}")
-
-
-def _python(root: Path, stated: Path | None) -> str:
-    """Never resolves a link: a virtual environment's interpreter is one."""
-    if stated:
-        path = root / stated.expanduser()
-        path = path / "bin" / "python" if path.is_dir() else path
-        if found := shutil.which(path) or shutil.which(stated):
-            return os.path.abspath(found)
-        raise UsageError(
-            f"python is {str(stated)!r}, which is not an interpreter or a virtual environment"
-        )
-    environments = filter(None, [os.environ.get("VIRTUAL_ENV"), root / ".venv"])
-    found_in = (shutil.which(Path(environment, "bin", "python")) for environment in environments)
-    return os.path.abspath(next(filter(None, found_in), sys.executable))
 
 
 def _cores() -> int:

@@ -14,7 +14,7 @@ from maest.ontology.messages import Reason, Search
 from maest.ontology.program import Job, Problem, Survey
 from maest.ontology.tasks import Brief, Inspect
 from maest.roles.facilitator import Facilitator
-from maest.society.link import LinkedAgent
+from maest.society.link import Account, LinkedAgent
 from maest.society.member import Member
 from maest.society.society import Society
 from maest.society.tls import contexts
@@ -62,7 +62,7 @@ async def until(condition):
 
 async def plain_client(society, name):
     client = slixmpp.ClientXMPP(
-        f"{name}@localhost", society.server.admit(name), ssl_context=contexts().client
+        f"{name}@localhost", society.server.admit(name).password, ssl_context=contexts().client
     )
     client.enable_direct_tls = False
     client.inbox = asyncio.Queue()
@@ -153,7 +153,8 @@ async def test_only_this_runs_agents_are_admitted(society, asker):
         ("facilitator", asker.password),
     ]:
         with pytest.raises(MaestError, match="could not join"):
-            await LinkedAgent(name, password, society.server.port).start()
+            account = Account(password, "127.0.0.1", society.server.port, contexts().client)
+            await LinkedAgent(name, account, {}).start()
 
     client = slixmpp.ClientXMPP("newcomer@localhost", "any", ssl_context=contexts().client)
     client.enable_direct_tls = False

@@ -1,27 +1,38 @@
-"""What each command does. Each returns the exit status."""
+"""What each command does. Each returns the exit status, and imports only what it needs."""
 
 from __future__ import annotations
 
 import sys
 from argparse import Namespace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from .. import api
 from ..core.errors import UsageError
 from ..core.text import counted, printable
-from ..ontology import kqml
-from ..ontology.messages import Message
-from ..ontology.report import Report
-from ..reports import json_file, terminal
-from ..store.jobs import Jobs
-from .progress import progress_display
+from ..reports import json_file, styles
+
+if TYPE_CHECKING:
+    from ..ontology.messages import Message, Progress
+    from ..ontology.report import Report, RunReport
+
+
+def check_destinations(options: Namespace) -> None:
+    if getattr(options, "json", None):
+        json_file.check_destination(Path(options.json))
+    if (junit := getattr(options, "junit", None)) and Path(junit).is_file():
+        with open(junit, "rb") as file:
+            if (opening := file.read(200)) and b"<testsuite" not in opening:
+                raise UsageError(
+                    f"--junit {junit} exists, and is not JUnit XML; choose another name"
+                )
 
 
 def test(options: Namespace) -> int:
-    if options.json:
-        json_file.check_destination(Path(options.json))
+    from ..api import testing
+    from .progress import progress_display
+
     with progress_display(plain=options.trace) as show:
-        result = api.test(
+        result = testing.test(
             *options.targets,
             budget=options.budget,
             out=options.out,
@@ -38,42 +49,96 @@ def test(options: Namespace) -> int:
     return result.exit_status
 
 
-def _trace(message: Message) -> None:
-    print(kqml.dumps(message, most_items=3), file=sys.stderr)
+def run(options: Namespace) -> int:
+    from ..api import running
+
+    def show_and_wait(result: RunReport) -> None:
+        _deliver(result, options)
+        styles.show([("Watching for changes; Ctrl-C stops.", "")])
+
+    result = running.run(
+        *["-x"] * options.exitfirst,
+        *[f"--junit-xml={options.junit}"] * bool(options.junit),
+        *options.pytest_arguments,
+        changed=options.changed,
+        budget=options.budget,
+        replay=options.replay,
+        python=options.python,
+        jobs=options.jobs,
+        watch=show_and_wait if options.watch else None,
+        on_progress=_say,
+        on_message=_trace if options.trace else None,
+    )
+    if not options.watch:
+        _deliver(result, options)
+    return result.exit_status
 
 
-def _deliver(result: Report, options: Namespace) -> None:
-    try:
-        if options.json:
-            json_file.write(result, Path(options.json))
-    finally:
-        terminal.show(result)
+def record(options: Namespace) -> int:
+    from ..api import recording
+
+    result = recording.record(*options.files)
+    if options.json:
+        json_file.write(result, Path(options.json))
+    print(_summary(result))
+    for name in result.already_recorded:
+        print(printable(f"{name} was recorded before, and is left out"))
+    return 0
 
 
 def jobs(options: Namespace) -> int:
+    from ..store.jobs import Jobs
+
     if options.last < 1:
         raise UsageError(f"--last is {options.last}: it should be 1 or more")
     records = Jobs(Path.cwd()).latest(options.last)
-    for record in records:
-        outcome = "running, or ended without a report"
-        if result := record.report:
-            outcome = (
-                f"{counted(len(result.units), 'unit')}, {counted(len(result.faults), 'fault')}"
-            )
-            outcome += ", interrupted" if result.interrupted else ""
-        targets = printable(" ".join(record.targets)) or "(the project)"
-        print(f"{record.id}  {record.started.astimezone():%Y-%m-%d %H:%M}  {targets}  {outcome}")
+    for job in records:
+        outcome = _summary(job.report) if job.report else "running, or ended without a report"
+        command = printable(" ".join([job.command, *job.arguments]))
+        print(f"{job.id}  {job.started.astimezone():%Y-%m-%d %H:%M}  {command}: {outcome}")
     if not records:
-        print("No jobs yet; start one with `maest test`.")
+        print("No jobs yet; start one with `maest test` or `maest run`.")
     return 0
 
 
 def report(options: Namespace) -> int:
-    if options.json:
-        json_file.check_destination(Path(options.json))
+    from ..store.jobs import Jobs
+
     found = Jobs(Path.cwd()).latest(1, options.job, finished=True)
     if not found or not (result := found[0].report):
         which = f"job {options.job}" if options.job else "job"
         raise UsageError(f"no finished {which} in this folder; `maest jobs` lists them")
     _deliver(result, options)
     return 0
+
+
+def _summary(result: Report | RunReport) -> str:
+    if result.kind == "report":
+        parts = [counted(len(result.units), "unit"), counted(len(result.faults), "fault")]
+    else:
+        parts = [counted(len(result.tests), "test"), f"{len(result.failures):,} failed"]
+        parts += [f"coverage of {counted(len(result.coverage), 'file')}"] * bool(result.coverage)
+    return ", ".join(parts + ["interrupted"] * result.interrupted)
+
+
+def _say(progress: Progress) -> None:
+    print(f"\nmaest: {progress.stage}", file=sys.stderr, flush=True)
+
+
+def _trace(message: Message) -> None:
+    from ..ontology import kqml
+
+    print(kqml.dumps(message, most_items=3), file=sys.stderr)
+
+
+def _deliver(result: Report | RunReport, options: Namespace) -> None:
+    from ..reports.run_terminal import run_lines
+    from ..reports.terminal import test_lines
+
+    try:
+        if options.json:
+            json_file.write(result, Path(options.json))
+    finally:
+        styles.show(
+            test_lines(result) if result.kind == "report" else run_lines(result, options.explain)
+        )

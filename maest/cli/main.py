@@ -15,8 +15,8 @@ from typing import NoReturn
 from ..core.errors import MaestError, UsageError
 
 _STATUS = (
-    "exit status: 0 nothing wrong; 1 faults; 2 bad usage or input, or nothing to test;"
-    " 3 maest failed or left work undone; 130 interrupted"
+    "exit status: 0 nothing wrong; 1 faults or failed tests; 2 bad usage or input,"
+    " or nothing to test; 3 maest failed or left work undone; 130 interrupted"
 )
 
 
@@ -37,10 +37,12 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
-    summary = "generate, run and judge tests"
-    test = commands.add_parser(
-        "test", help=summary, description=summary.capitalize(), epilog=_STATUS
-    )
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(
+            name, help=summary, description=summary.capitalize(), epilog=_STATUS
+        )
+
+    test = command("test", "generate, run and judge tests")
     option = test.add_argument
     option(
         "targets",
@@ -56,54 +58,89 @@ def _parser() -> argparse.ArgumentParser:
     )
     option("--out", metavar="DIR", help="where tests are written (default: .maest/tests)")
     option(
-        "--python",
-        metavar="PATH",
-        help="the project's interpreter (default: the active virtual environment, else .venv,"
-        " else maest's own)",
-    )
-    option(
-        "--jobs",
-        type=int,
-        metavar="N",
-        help="how many workers search at once (default: every core)",
-    )
-    option("--seed", type=int, metavar="N", help="for the testers' random choices (default: 0)")
-    option(
         "--env", action="append", metavar="NAME", help="let the code see this environment variable"
     )
     option("--read", action="append", metavar="PATH", help="let the code read this file or folder")
     option(
         "--unconfined",
         action="store_true",
-        help="run generated calls without the operating system's protection",
-    )
-    option(
-        "--trace", action="store_true", help="show the agents' messages, as KQML, on standard error"
+        help="run generated calls without the kernel's protection",
     )
 
-    jobs = commands.add_parser("jobs", help="list this project's jobs")
+    run = command("run", "run the existing suite, likeliest failures first")
+    run.usage = "maest run [options] [-- PYTEST_ARGS]"
+    option = run.add_argument
+    option("--changed", action="store_true", help="leave out tests that nothing can have affected")
+    option("--budget", type=float, metavar="SECONDS", help="run the most valuable tests that fit")
+    option("-x", "--exitfirst", action="store_true", help="stop at the first real failure")
+    option("--watch", action="store_true", help="after each change, run what it may affect")
+    option(
+        "--replay",
+        nargs="?",
+        const="",
+        metavar="JOB",
+        help="repeat a run's order (default: the latest)",
+    )
+    option("--junit", metavar="FILE", help="also have pytest write JUnit XML")
+
+    record = command("record", "take in JUnit XML, lcov and Cobertura from another runner")
+    record.add_argument("files", nargs="+", metavar="FILE")
+
+    jobs = command("jobs", "list this project's jobs")
     jobs.add_argument("--last", type=int, default=20, metavar="N", help="how many (default: 20)")
 
-    report = commands.add_parser("report", help="show a job's report again")
+    report = command("report", "show a job's report again")
     report.add_argument(
         "job", nargs="?", default="", metavar="JOB", help="its id (default: the latest)"
     )
-    for command in (test, report):
-        command.add_argument("--json", metavar="FILE", help="also write the report as JSON")
+
+    for each in (test, run):
+        option = each.add_argument
+        option(
+            "--python",
+            metavar="PATH",
+            help="the project's interpreter (default: the active virtual environment, else .venv,"
+            " else maest's own)",
+        )
+        option(
+            "--jobs",
+            type=int,
+            metavar="N",
+            help="how many processes work at once (default: every core)",
+        )
+        option("--seed", type=int, metavar="N", help="for maest's own random choices (default: 0)")
+        option("--trace", action="store_true", help="show the agents' messages on standard error")
+    for each in (run, report):
+        each.add_argument(
+            "--explain", action="store_true", help="say why each test ran when it did"
+        )
+    for each in (test, run, record, report):
+        each.add_argument("--json", metavar="FILE", help="also write the report as JSON")
     return parser
 
 
-def main(arguments: Sequence[str] | None = None) -> int:
+def _options(arguments: list[str]) -> argparse.Namespace:
     parser = _parser()
-    options, extra = parser.parse_known_args(arguments)
-    # argparse takes positional arguments from one place only; targets may follow options too.
-    if extra and (options.command != "test" or any(word.startswith("-") for word in extra)):
-        parser.error(f"unrecognized arguments: {' '.join(extra)}")
-    if extra:
-        options.targets += extra
+    split = (
+        arguments.index("--") if arguments[:1] == ["run"] and "--" in arguments else len(arguments)
+    )
+    options, extra = parser.parse_known_args(arguments[:split])
+    # argparse takes positional arguments from one place only; they may follow options too.
+    listed = {"test": "targets", "run": "pytest_arguments", "record": "files"}.get(options.command)
+    if extra and (not listed or any(word.startswith("-") for word in extra)):
+        hint = "; pytest's own go after --" if options.command == "run" else ""
+        parser.error(f"unrecognized arguments: {' '.join(extra)}{hint}")
+    if listed:
+        setattr(options, listed, [*getattr(options, listed, ()), *extra, *arguments[split + 1 :]])
+    return options
+
+
+def main(arguments: Sequence[str]) -> int:
+    options = _options(list(arguments))
     try:
         from . import commands
 
+        commands.check_destinations(options)
         status: int = getattr(commands, options.command)(options)
     except UsageError as error:
         print(f"maest: {error}", file=sys.stderr)
@@ -126,7 +163,7 @@ def run() -> NoReturn:
     # A CI system that stops the job gets the results so far too.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)
-    status = main()
+    status = main(sys.argv[1:])
     with contextlib.suppress(OSError):
         sys.stdout.flush()
     os._exit(status)

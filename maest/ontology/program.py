@@ -12,6 +12,14 @@ from .evidence import Candidate
 from .model import Model
 
 
+class SuiteRequest(Model):
+    """Makes a job a run of the existing suite. `replay` has the ids of each lane's tests."""
+
+    arguments: tuple[str, ...] = ()
+    changed: bool = False
+    replay: tuple[tuple[str, ...], ...] | None = None
+
+
 class Job(Model):
     id: str
     root: str
@@ -20,13 +28,14 @@ class Job(Model):
     # The doctests and annotations in the source itself.
     specification: Artefact = Artefact(type="specification", format="inline")
     python: str
-    out: str
+    out: str = ""
     budget: float | None = Field(None, gt=0)
     jobs: int = Field(1, ge=1)
     seed: int = 0
     confined: bool = True
     env: tuple[str, ...] = ()
     read: tuple[str, ...] = ()
+    suite: SuiteRequest | None = None
     earlier_faults: tuple[Candidate, ...] = ()
 
 

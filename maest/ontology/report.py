@@ -7,6 +7,10 @@ from typing import Literal
 from .evidence import Oracle, Stop
 from .model import Model
 from .program import Problem
+from .suite import FAILURES, Instability, Outcome
+
+# pytest's exit statuses.
+_INTERNAL_ERROR, _USAGE_ERROR, _NOTHING_COLLECTED = 3, 4, 5
 
 Verdict = Literal["passed", "failed", "affected", "blocked", "timed_out", "lost", "not_run"]
 
@@ -74,6 +78,7 @@ class WrittenFile(Model):
 
 class Report(Model):
     job: str
+    kind: Literal["report"] = "report"
     targets: tuple[str, ...] = ()
     seed: int = 0
     seconds: float = 0.0
@@ -98,3 +103,64 @@ class Report(Model):
         if self.faults:
             return 1
         return 2 if self.problems or not self.units else 0
+
+
+class RanTest(Model):
+    """`attempt` is 2 where a recheck gave the result. `reason` is why it ran when it did."""
+
+    id: str
+    outcome: Outcome
+    agent: str = ""
+    attempt: int = 1
+    seconds: float = 0.0
+    message: str = ""
+    instability: Instability = ""
+    reason: str = ""
+
+
+class NotRun(Model):
+    id: str
+    reason: str
+
+
+class FileCoverage(Model):
+    """Lines, for one test or, where `test` is empty, for a whole run."""
+
+    test: str = ""
+    file: str
+    covered: tuple[int, ...]
+    missed: tuple[int, ...]
+
+
+class RunReport(Model):
+    """Of `maest run`, or of another runner's run that `maest record` took in."""
+
+    job: str
+    kind: Literal["run-report"] = "run-report"
+    arguments: tuple[str, ...] = ()
+    seconds: float = 0.0
+    interrupted: bool = False
+    tests: tuple[RanTest, ...] = ()
+    not_run: tuple[NotRun, ...] = ()
+    # What each process ran, as positions in `tests`.
+    lanes: tuple[tuple[int, ...], ...] = ()
+    serial_because: str = ""
+    pytest_status: int = 0
+    coverage: tuple[FileCoverage, ...] = ()
+    already_recorded: tuple[str, ...] = ()
+    undone: tuple[str, ...] = ()
+    messages: dict[str, int] = {}
+
+    @property
+    def failures(self) -> list[RanTest]:
+        return [test for test in self.tests if test.outcome in FAILURES]
+
+    @property
+    def exit_status(self) -> int:
+        if self.interrupted:
+            return 130
+        if self.undone or self.pytest_status == _INTERNAL_ERROR:
+            return 3
+        if self.pytest_status in (_USAGE_ERROR, _NOTHING_COLLECTED) and not self.failures:
+            return 2
+        return int(bool(self.failures or self.pytest_status))

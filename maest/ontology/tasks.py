@@ -6,11 +6,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+from . import suite
 from .capabilities import Capability
 from .evidence import Assignment, Candidate, Claim, DocstringRun, Effort, Incident, Replay, TestCase
 from .model import Model
 from .program import Job, Survey
-from .report import TesterResult
+from .report import RunReport, TesterResult
 
 
 class Plan(Model):
@@ -140,8 +141,15 @@ class Expectations(Model):
     examples: dict[str, bool] = {}
 
 
-Work = Plan | Inspect | Exercise | Generate | Propose | Select | Execute | Evidence | Expectations
-Result = Conclusion | Survey | Verdicts | Gain | Proposals | Selection | Evidence | Expectations
+Work = (
+    Plan | Inspect | Exercise | Generate | Propose | Select | Execute | Evidence | Expectations
+    | suite.Collect | suite.Prioritize | suite.CheckFacts | suite.LeaveOut | suite.RunTests
+    | suite.CloseLanes | suite.Publish | suite.EndRun | suite.Learn
+)  # fmt: skip
+Result = (
+    Conclusion | Survey | Verdicts | Gain | Proposals | Selection | Evidence | Expectations
+    | suite.Suite | suite.Order | suite.Changes | suite.Attempts | suite.Learned | RunReport
+)  # fmt: skip
 
 
 class Brief(Model):

@@ -5,11 +5,14 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ..core.errors import UsageError
-from ..ontology.report import Report
 
-_OUR_OPENING = re.compile(rb'\{\s*"job": "[0-9a-f]+",\s*"targets"')
+if TYPE_CHECKING:
+    from ..ontology.report import Report, RunReport
+
+_OUR_OPENING = re.compile(rb'\{\s*"job": "[0-9a-f]+",\s*"kind"')
 
 
 def check_destination(path: Path) -> None:
@@ -31,6 +34,6 @@ def _is_a_report(path: Path) -> bool:
         return bool(_OUR_OPENING.match(file.read(100)))
 
 
-def write(report: Report, path: Path) -> None:
+def write(report: Report | RunReport, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(report.model_dump_json(indent=2) + "\n", encoding="utf-8")

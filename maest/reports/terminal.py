@@ -1,19 +1,18 @@
-"""The report as a person reads it: what is wrong first, the totals last."""
+"""The report of `maest test` as a person reads it: what is wrong first, the totals last."""
 
 from __future__ import annotations
 
 import os
 import shlex
-import sys
 from collections import Counter
 from collections.abc import Iterator
 
 from ..core.text import counted, printable
 from ..ontology.report import Fault, Report, Verdict
+from .styles import BOLD, GREEN, RED, YELLOW, Line, undone_lines
 
 _MOST_LISTED, _MOST_STOPS = 5, 25
 _LIMITS = ("timed_out", "out_of_memory")
-_RED, _YELLOW, _GREEN, _BOLD = "1;31", "33", "1;32", "1"
 _TITLES = {
     "doctest": "does not match the example in its docstring",
     "return_annotation": "returns a value against its annotation",
@@ -30,20 +29,8 @@ _VERDICTS: dict[Verdict, str] = {
     "not_run": "not run",
 }
 
-Line = tuple[str, str]
 
-
-def show(report: Report) -> None:
-    colour = (
-        sys.stdout.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-    )
-    encoding = sys.stdout.encoding or "utf-8"
-    for text, style in _lines(report):
-        text = printable(text, limit=2000).encode(encoding, "backslashreplace").decode(encoding)
-        print(f"\x1b[{style}m{text}\x1b[0m" if colour and style else text)
-
-
-def _lines(report: Report) -> Iterator[Line]:
+def test_lines(report: Report) -> Iterator[Line]:
     sections = [*map(_fault, report.faults), _stopped(report), _trouble(report), _totals(report)]
     for index, lines in enumerate(filter(None, map(list, sections))):
         if index:
@@ -62,7 +49,7 @@ def _labelled(label: str, text: str) -> Iterator[Line]:
 
 
 def _fault(fault: Fault) -> Iterator[Line]:
-    yield f"FAULT {fault.unit} {_TITLES[fault.oracle]}", _RED
+    yield f"FAULT {fault.unit} {_TITLES[fault.oracle]}", RED
     yield from _labelled("at", f"{_near(fault.file)}:{fault.line}")
     yield from _labelled("call", fault.call)
     yield from _labelled("expected", fault.expected)
@@ -78,7 +65,7 @@ def _stopped(report: Report) -> Iterator[Line]:
     tested = {unit.name for unit in report.units if unit.verdict == "passed"}
     stops = [stop for stop in report.stopped if stop.kind not in _LIMITS or stop.unit not in tested]
     if stops:
-        yield "Calls that were blocked or stopped, and left out of the tests:", _YELLOW
+        yield "Calls that were blocked or stopped, and left out of the tests:", YELLOW
     for stop in stops[:_MOST_STOPS]:
         what = f"tried to {stop.detail}" if stop.kind != "lost" else "broke the worker"
         yield f"  {stop.unit} {what}", ""
@@ -97,18 +84,15 @@ def _listed(names: list[str]) -> str:
 
 def _trouble(report: Report) -> Iterator[Line]:
     for problem in report.problems:
-        yield f"Cannot test {problem.target}: {problem.message}", _YELLOW
-    for failure in report.undone:
-        first, *rest = failure.splitlines()
-        yield f"maest left work undone: {first}", _YELLOW
-        yield from ((f"  {line}", "") for line in rest)
+        yield f"Cannot test {problem.target}: {problem.message}", YELLOW
+    yield from undone_lines(report.undone)
 
 
 def _written(report: Report) -> Iterator[Line]:
     for file in report.files:
         if file.instead_of:
             kept, written = _near(file.instead_of), _near(file.path)
-            yield f"Kept {kept}, which is not as maest wrote it; see {written}", _YELLOW
+            yield f"Kept {kept}, which is not as maest wrote it; see {written}", YELLOW
     if suites := [file for file in report.files if not file.reproducers]:
         tests, verified = sum(f.tests for f in suites), sum(f.verified for f in suites)
         place = suites[0].path if len(suites) == 1 else os.path.dirname(suites[0].path)
@@ -121,7 +105,7 @@ def _written(report: Report) -> Iterator[Line]:
 
 def _totals(report: Report) -> Iterator[Line]:
     if report.interrupted:
-        yield "Interrupted; these are the results so far.", _YELLOW
+        yield "Interrupted; these are the results so far.", YELLOW
     if not report.units:
         return
     if untested := [unit.name for unit in report.units if unit.verdict == "not_run"]:
@@ -138,5 +122,5 @@ def _totals(report: Report) -> Iterator[Line]:
         if counts[verdict] or verdict in ("passed", "failed")
     )
     units, faults = counted(len(report.units), "unit"), counted(len(report.faults), "fault")
-    style = _RED if report.faults else _GREEN if report.exit_status == 0 else _BOLD
+    style = RED if report.faults else GREEN if report.exit_status == 0 else BOLD
     yield f"{units}: {verdicts}. {faults}, in {report.seconds:.1f} s", style

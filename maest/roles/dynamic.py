@@ -156,7 +156,7 @@ class DynamicTesting(Member):
             cases=campaign.runs.total(),
             suspects=campaign.suspected,
         )
-        self.tell(brief.client, "inform", progress, conversation_id=brief.job.id)
+        self.report_progress(brief, progress)
 
     async def _judge(self, campaign: _Campaign, work: Exercise) -> Verdicts:
         brief, patience = campaign.brief, needs.PATIENCE_SECONDS

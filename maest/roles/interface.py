@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Callable
 from pathlib import Path
+from typing import TypeVar
 
 from ..languages.python.export import Export, export
 from ..ontology.capabilities import Capability
 from ..ontology.messages import Cancel, Message, Progress
 from ..ontology.program import Job
-from ..ontology.report import Report
+from ..ontology.report import Report, RunReport
 from ..ontology.tasks import Brief, Conclusion, Plan
 from ..oracles.summary import summarise
 from ..society.member import FACILITATOR, Member, NotUnderstood
 from . import needs
+
+T = TypeVar("T")
 
 
 class Interface(Member):
@@ -21,10 +25,34 @@ class Interface(Member):
     capabilities = (Capability.of("test_report_generation"),)
     on_progress: Callable[[Progress], None] | None = None
 
-    async def submit_job(self, job: Job) -> Report:
-        brief = Brief(job=job, client=self.name)
-        within = (job.budget or 0) + 4 * needs.PATIENCE_SECONDS
-        conclusion = await self.delegate(needs.PLANNING, brief, Plan(), Conclusion, within)
+    async def _plan(self, need: Capability, job: Job, expected: type[T], stop: asyncio.Event) -> T:
+        """Once `stop` is set, the job winds up, and still reports what it has."""
+
+        async def cancel() -> None:
+            await stop.wait()
+            self.cancelled[job.id].set()
+            self.tell(FACILITATOR, "cancel", Cancel(job=job.id), conversation_id=job.id)
+
+        cancelling = asyncio.ensure_future(cancel())
+        try:
+            brief = Brief(job=job, client=self.name)
+            return await self.delegate(need, brief, Plan(), expected, needs.NO_LIMIT)
+        finally:
+            cancelling.cancel()
+
+    async def run_suite(self, job: Job, stop: asyncio.Event) -> RunReport:
+        sent = self.society.sent.copy()
+        report = await self._plan(needs.REGRESSION_PLANNING, job, RunReport, stop)
+        details = {
+            "arguments": job.suite.arguments if job.suite else (),
+            "interrupted": report.interrupted or stop.is_set(),
+            "undone": (*report.undone, *self.society.failures),
+            "messages": dict(self.society.sent - sent),
+        }
+        return report.model_copy(update=details)
+
+    async def test(self, job: Job, stop: asyncio.Event) -> Report:
+        conclusion = await self._plan(needs.PLANNING, job, Conclusion, stop)
         interrupted = self.cancelled[job.id].is_set()
         undone = [*conclusion.tally.undone, *self.society.failures]
         try:
@@ -43,11 +71,6 @@ class Interface(Member):
             "messages": dict(self.society.sent),
         }
         return summarise(job.id, conclusion, written.reproducers).model_copy(update=details)
-
-    def cancel_job(self, job: Job) -> None:
-        """The job stops searching, and still reports what it has."""
-        self.cancelled[job.id].set()
-        self.tell(FACILITATOR, "cancel", Cancel(job=job.id), conversation_id=job.id)
 
     def hear(self, message: Message) -> None:
         if not isinstance(message.content, Progress):

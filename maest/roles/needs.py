@@ -10,5 +10,11 @@ EXECUTION = Capability.of("test_execution", language="python")
 ORACLE = Capability.of("test_oracle_creation")
 VALIDATION = Capability.of("test_result_verification")
 
+REGRESSION_PLANNING = Capability.of("test_planning", context="regression_test")
+PRIORITIZATION = Capability.of("test_prioritization", context="regression_test")
+SUITE_EXECUTION = Capability.of("test_execution", context="regression_test", language="python")
+
+# A user's own tests take as long as they take.
+NO_LIMIT = 1e9
 # Beyond a task's own time: how long until it counts as lost. Workers have tighter limits.
 PATIENCE_SECONDS = 3600.0

@@ -63,5 +63,4 @@ class Planning(Member):
         return await self.delegate(needs.DYNAMIC_TESTING, brief, work, Verdicts, within)
 
     def _announce(self, brief: Brief, stage: str) -> None:
-        progress = Progress(job=brief.job.id, stage=stage)
-        self.tell(brief.client, "inform", progress, conversation_id=brief.job.id)
+        self.report_progress(brief, Progress(job=brief.job.id, stage=stage))

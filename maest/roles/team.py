@@ -1,9 +1,10 @@
-"""Brings up one agent of each built-in role."""
+"""Brings up the agents that a job needs."""
 
 from __future__ import annotations
 
 import asyncio
 
+from ..society.member import Member
 from ..society.society import Society
 from .dynamic import DynamicTesting
 from .execution import Execution
@@ -12,16 +13,24 @@ from .generation import TestGeneration
 from .interface import Interface
 from .oracle import Oracle
 from .planning import Planning
+from .prioritization import Prioritization
+from .regression import RegressionPlanning
 from .testers import PartitionTester, RandomTester, SearchTester
 from .validation import Validation
 
-_ROLES = (
-    *(Planning, DynamicTesting, TestGeneration, Execution, Oracle, Validation),
-    *(RandomTester, PartitionTester, SearchTester),
-)
+
+async def assemble_for_testing(society: Society) -> Interface:
+    coordinators = Planning, DynamicTesting, TestGeneration, Oracle, Validation
+    return await _assemble(
+        society, *coordinators, Execution, RandomTester, PartitionTester, SearchTester
+    )
 
 
-async def assemble(society: Society) -> Interface:
+async def assemble_for_suites(society: Society) -> Interface:
+    return await _assemble(society, RegressionPlanning, Prioritization, Execution)
+
+
+async def _assemble(society: Society, *roles: type[Member]) -> Interface:
     await society.add(Facilitator)
-    await asyncio.gather(*(society.add(role) for role in _ROLES))
+    await asyncio.gather(*map(society.add, roles))
     return await society.add(Interface)

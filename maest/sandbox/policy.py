@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from .process import PACKAGE
+from . import PACKAGE
 
 _SYSTEM = (
     *(f"{base}/{name}" for base in ("/usr", "/usr/local") for name in ("lib", "lib64", "share")),

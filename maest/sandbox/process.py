@@ -9,13 +9,12 @@ import os
 import signal
 import tempfile
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 from ..core.errors import MaestError, UsageError
 from ..core.text import printable
+from . import PACKAGE
 
-PACKAGE = Path(__file__).resolve().parent.parent
 _LONGEST_REPLY = 256 << 20
 # Needed to start Python and find its packages. Every other variable may be a secret.
 _INHERITED = (

@@ -1,12 +1,13 @@
-"""A SPADE agent that always talks over the wire, loses no message, and reconnects."""
+"""A SPADE agent that loses no message, and reconnects."""
 
 from __future__ import annotations
 
 import asyncio
 import contextlib
+import ssl
 import threading
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import slixmpp
 from spade.agent import Agent
@@ -14,22 +15,34 @@ from spade.behaviour import CyclicBehaviour
 from spade.message import Message as Stanza
 
 from ..core.errors import MaestError
-from .server import LOOPBACK
-from .tls import DOMAIN, contexts
 
+DOMAIN = "localhost"
 _CONNECT_SECONDS = 30
 _RECONNECT_SECONDS = 0.2
 # SPADE keeps one container, and one event loop, for the whole process.
 _CONTAINER_LOCK = threading.Lock()
 
 
+class Account(NamedTuple):
+    password: str
+    host: str
+    port: int
+    trust: ssl.SSLContext
+
+
 class LinkedAgent(Agent):  # type: ignore[misc]
-    def __init__(self, name: str, password: str, port: int) -> None:
+    def __init__(
+        self, name: str, account: Account | None, neighbours: Mapping[str, LinkedAgent]
+    ) -> None:
+        """With an account it talks only through that server; without, only to its neighbours."""
+        self._account = account
+        self._neighbours = neighbours
+        password = account.password if account else ""
         loop = asyncio.get_running_loop()
         with _CONTAINER_LOCK:
             # The container's first use would switch the whole process to uvloop.
             policy = asyncio.get_event_loop_policy()
-            super().__init__(f"{name}@{DOMAIN}", password, port, verify_security=True)
+            super().__init__(f"{name}@{DOMAIN}", password, verify_security=True)
             asyncio.set_event_loop_policy(policy)
             # Agents in the container would bypass the server.
             self.container.unregister(self.jid)
@@ -50,13 +63,19 @@ class LinkedAgent(Agent):  # type: ignore[misc]
         """Messages sent to this agent meanwhile were not delivered."""
 
     async def start(self, auto_register: bool = False) -> None:
+        if self._account:
+            await self._connect(self._account)
+        self._alive.set()
+        self._mailbox.start()
+
+    async def _connect(self, account: Account) -> None:
         # SPADE's own client would load the system's CA store and plugins that maest does not use.
         client = self.client = slixmpp.ClientXMPP(
-            self.jid, self.password, escape_quotes=False, ssl_context=contexts().client
+            self.jid, self.password, escape_quotes=False, ssl_context=account.trust
         )
         client.enable_direct_tls = False
         connect: Callable[..., Any] = client.connect
-        client.connect = lambda **_: connect(host=LOOPBACK, port=self.xmpp_port)
+        client.connect = lambda **_: connect(host=account.host, port=account.port)
         client.add_event_handler("session_start", self._session_started)
         client.add_event_handler("disconnected", self._disconnected)
         client.add_event_handler(
@@ -67,8 +86,6 @@ class LinkedAgent(Agent):  # type: ignore[misc]
         except Exception as error:
             await self.stop()
             raise MaestError(f"{self.name} could not join the XMPP server: {error!r}") from error
-        self._alive.set()
-        self._mailbox.start()
 
     def _session_started(self, _: object) -> None:
         unsent, self._unsent = self._unsent or [], None
@@ -91,7 +108,10 @@ class LinkedAgent(Agent):  # type: ignore[misc]
             self._mailbox.queue.put_nowait(Stanza.from_node(stanza))
 
     def transmit(self, stanza: Stanza) -> None:
-        if self._unsent is None:
+        if self._account is None:
+            stanza.sender = self.jid
+            self._neighbours[stanza.to.user]._mailbox.queue.put_nowait(stanza)
+        elif self._unsent is None:
             stanza.prepare(self.client).send()
         else:
             self._unsent.append(stanza)

@@ -21,6 +21,7 @@ from ..ontology.messages import (
     Deregister,
     Message,
     Performative,
+    Progress,
     Provider,
     Providers,
     Reason,
@@ -52,7 +53,8 @@ class Member(LinkedAgent):
     clonable: ClassVar[bool] = False
 
     def __init__(self, society: Society, name: str) -> None:
-        super().__init__(name, society.server.admit(name), society.server.port)
+        account = society.server.admit(name) if society.server else None
+        super().__init__(name, account, society.members)
         self.society = society
         self.cancelled: dict[str, asyncio.Event] = defaultdict(asyncio.Event)
         self._serials = itertools.count(1)
@@ -161,6 +163,9 @@ class Member(LinkedAgent):
         """`on_change` is told who can meet the need now, and again whenever that changes."""
         self._subscriptions[label := self.new_id()] = on_change
         await self.ask("subscribe", Search(need=need), protocol="fipa-subscribe", reply_with=label)
+
+    def report_progress(self, brief: Brief, progress: Progress) -> None:
+        self.tell(brief.client, "inform", progress, conversation_id=brief.job.id)
 
     def survey(self, brief: Brief) -> Survey:
         return self.society.survey(brief.survey)

@@ -28,7 +28,8 @@ from pyjabber.stream.JID import JID
 from pyjabber.stream.negotiators.StreamNegotiator import StreamNegotiator
 from pyjabber.stream.utils.Enums import Stage
 
-from .tls import DOMAIN, contexts
+from .link import DOMAIN, Account
+from .tls import contexts
 
 LOOPBACK = "127.0.0.1"
 LARGEST_STANZA = 256 << 10
@@ -55,10 +56,9 @@ class EmbeddedServer:
         self._listener = await loop.create_server(lambda: _Connection(self), LOOPBACK, 0)
         self.port: int = self._listener.sockets[0].getsockname()[1]
 
-    def admit(self, name: str) -> str:
-        """Makes an account, and gives its password."""
+    def admit(self, name: str) -> Account:
         self.passwords[name] = secrets.token_urlsafe(24)
-        return self.passwords[name]
+        return Account(self.passwords[name], LOOPBACK, self.port, contexts().client)
 
     async def stop(self) -> None:
         self._listener.close()

@@ -7,46 +7,62 @@ import tempfile
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from ..languages.python.workbench import Workbench
 from ..ontology.messages import Message
 from ..ontology.program import Survey
 from ..store.blobs import Blobs
 from .member import Member
-from .server import EmbeddedServer
+
+if TYPE_CHECKING:
+    from ..sandbox.collector import Collector
+    from .server import EmbeddedServer
 
 M = TypeVar("M", bound=Member)
 
 
 class Society:
-    def __init__(self, most_clones: int, trace: Callable[[Message], None] | None = None) -> None:
+    def __init__(
+        self,
+        most_clones: int,
+        trace: Callable[[Message], None] | None = None,
+        over_xmpp: bool = True,
+    ) -> None:
+        """Without XMPP, the same serialised messages are handed over within the process."""
         self.most_clones = most_clones
-        self.server = EmbeddedServer()
-        self.members: list[Member] = []
+        self.server: EmbeddedServer | None = None
+        if over_xmpp:
+            from . import server  # Takes a quarter of a second to import.
+
+            self.server = server.EmbeddedServer()
+        self.members: dict[str, Member] = {}
         self.sent: Counter[str] = Counter()
         # Errors outside any task, which no answer would carry.
         self.failures: list[str] = []
         # By job, the workers that this machine's agents share.
         self.benches: dict[str, Workbench] = {}
+        self.collectors: dict[str, Collector] = {}
         self._trace = trace
         self._surveys: dict[str, Survey] = {}
 
     async def __aenter__(self) -> Society:
         self._folder = tempfile.TemporaryDirectory(prefix="maest-")
         self.blobs = Blobs(Path(self._folder.name))
-        await self.server.start()
+        if self.server:
+            await self.server.start()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await asyncio.gather(*(member.stop() for member in self.members))
-        await self.server.stop()
+        await asyncio.gather(*(member.stop() for member in self.members.values()))
+        if self.server:
+            await self.server.stop()
         self._folder.cleanup()
 
     async def add(self, role: type[M]) -> M:
-        number = 1 + sum(member.role == role.role for member in self.members)
+        number = 1 + sum(member.role == role.role for member in self.members.values())
         member = role(self, role.role if number == 1 else f"{role.role}-{number}")
-        self.members.append(member)
+        self.members[member.name] = member
         await member.join()
         return member
 

@@ -12,7 +12,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-DOMAIN = "localhost"
+from .link import DOMAIN
 
 
 class Contexts(NamedTuple):

@@ -12,7 +12,7 @@ from spade.message import Message as Stanza
 from ..ontology import kqml
 from ..ontology.messages import Content, Message, Stored
 from ..store.blobs import Blobs
-from .tls import DOMAIN
+from .link import DOMAIN
 
 LARGEST_BODY = 64 << 10
 # Well before that, a content is quicker to pass by its hash than as XML.

@@ -1,85 +1,89 @@
-"""Past and running jobs, in `.maest/jobs.sqlite`."""
+"""Past and running jobs."""
 
 from __future__ import annotations
 
-import contextlib
 import datetime
 import json
 import sqlite3
-from collections.abc import Iterator
+import zlib
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ..core.errors import UsageError
 from ..core.goals import Rank
 from ..ontology.evidence import Candidate
-from ..ontology.program import Job
-from ..ontology.report import Report
+from ..ontology.report import Report, RunReport
+from .database import database_path, transaction
 
-STATE_FOLDER = ".maest"
 _JOBS_REMEMBERED = 30
 
-# Entry n takes a database from version n to n + 1. Released entries never change.
-_MIGRATIONS = (
-    """CREATE TABLE jobs (
-        id TEXT PRIMARY KEY,
-        started TEXT NOT NULL,
-        request TEXT NOT NULL,
-        report TEXT
-    )""",
-)
-SCHEMA_VERSION = len(_MIGRATIONS)
+R = TypeVar("R", Report, RunReport)
 
 
 class JobRecord(NamedTuple):
     id: str
+    command: str
     started: datetime.datetime
-    targets: list[str]
+    arguments: list[str]
     # None while the job runs, or if it ended without a result.
-    report: Report | None
+    report: Report | RunReport | None
+
+
+def insert_job(
+    database: sqlite3.Connection,
+    job: str,
+    command: str,
+    arguments: Sequence[str],
+    report: RunReport | None = None,
+) -> None:
+    started = datetime.datetime.now(datetime.timezone.utc).isoformat()
+    row = job, command, started, json.dumps(arguments), report and _packed(report)
+    database.execute("INSERT INTO jobs VALUES (?, ?, ?, ?, ?)", row)
+
+
+def _packed(report: Report | RunReport) -> bytes:
+    return zlib.compress(report.model_dump_json().encode(), 1)
 
 
 class Jobs:
     def __init__(self, root: Path) -> None:
-        self._path = root / STATE_FOLDER / "jobs.sqlite"
+        self._root = root
 
-    def begin(self, job: Job) -> None:
-        started = datetime.datetime.now(datetime.timezone.utc).isoformat()
-        with self._opened() as database:
-            row = job.id, started, job.model_dump_json()
-            database.execute("INSERT INTO jobs (id, started, request) VALUES (?, ?, ?)", row)
+    def begin(self, job: str, command: str, arguments: Sequence[str]) -> None:
+        with transaction(self._root) as database:
+            insert_job(database, job, command, arguments)
 
-    def finish(self, report: Report) -> None:
-        with self._opened() as database:
-            row = report.model_dump_json(), report.job
-            database.execute("UPDATE jobs SET report = ? WHERE id = ?", row)
+    def finish(self, report: R, seconds: float) -> R:
+        """A report that cannot be stored is still given back, and says so."""
+        report = report.model_copy(update={"seconds": round(seconds, 2)})
+        try:
+            with transaction(self._root) as database:
+                database.execute(
+                    "UPDATE jobs SET report = ? WHERE id = ?", (_packed(report), report.job)
+                )
+        except UsageError as error:
+            return report.model_copy(update={"undone": (*report.undone, str(error))})
+        return report
 
-    def latest(self, most: int, id_prefix: str = "", finished: bool = False) -> list[JobRecord]:
-        if not self._path.exists():
+    def latest(
+        self, most: int, id_prefix: str = "", finished: bool = False, command: str = ""
+    ) -> list[JobRecord]:
+        if not database_path(self._root).exists():
             return []
-        with self._opened() as database:
+        with transaction(self._root, writing=False) as database:
             rows = database.execute(
-                "SELECT id, started, request, report FROM jobs"
-                " WHERE substr(id, 1, ?) = ? AND (report IS NOT NULL OR NOT ?)"
-                " ORDER BY started DESC LIMIT ?",
-                (len(id_prefix), id_prefix, finished, min(most, 1 << 32)),
+                "SELECT * FROM jobs WHERE substr(id, 1, ?) = ? AND (report IS NOT NULL OR NOT ?)"
+                " AND ? IN ('', command) ORDER BY started DESC LIMIT ?",
+                (len(id_prefix), id_prefix, finished, command, min(most, 1 << 32)),
             ).fetchall()
-        return [
-            JobRecord(
-                job,
-                datetime.datetime.fromisoformat(started),
-                json.loads(request)["targets"],
-                Report.model_validate_json(report) if report else None,
-            )
-            for job, started, request, report in rows
-        ]
+        return [_record(*row) for row in rows]
 
     def earlier_faults(self) -> tuple[Candidate, ...]:
         """The latest call for each fault of recent jobs, to be tried again."""
-        reports = [record.report for record in self.latest(_JOBS_REMEMBERED) if record.report]
-        faults = {
-            (f.unit, f.oracle, f.line): f for r in reversed(reports) for f in r.faults if f.case
-        }
+        records = reversed(self.latest(_JOBS_REMEMBERED, command="test"))
+        reports = [record.report for record in records if isinstance(record.report, Report)]
+        faults = {(f.unit, f.oracle, f.line): f for r in reports for f in r.faults if f.case}
         cases = {fault.case: fault for fault in faults.values()}
         return tuple(
             Candidate(
@@ -88,37 +92,12 @@ class Jobs:
             for case, fault in cases.items()
         )
 
-    @contextlib.contextmanager
-    def _opened(self) -> Iterator[sqlite3.Connection]:
-        try:
-            self._path.parent.mkdir(exist_ok=True)
-            with (
-                contextlib.suppress(FileExistsError),
-                self._path.with_name(".gitignore").open("x") as file,
-            ):
-                file.write("*\n")
-            connection = sqlite3.connect(self._path, timeout=30, isolation_level=None)
-            with contextlib.closing(connection) as database:
-                self._migrate(database)
-                yield database
-        except (OSError, sqlite3.OperationalError) as error:
-            raise UsageError(f"cannot keep jobs in {self._path}: {error}") from None
-        except sqlite3.DatabaseError as error:
-            raise UsageError(
-                f"{self._path} is damaged ({error}); move it away to start afresh"
-            ) from None
 
-    def _migrate(self, database: sqlite3.Connection) -> None:
-        if database.execute("PRAGMA user_version").fetchone()[0] == SCHEMA_VERSION:
-            return
-        database.execute("BEGIN IMMEDIATE")
-        (version,) = database.execute("PRAGMA user_version").fetchone()
-        if version > SCHEMA_VERSION:
-            raise UsageError(
-                f"{self._path} has schema version {version}, and this maest reads up to"
-                f" {SCHEMA_VERSION}; upgrade maest"
-            )
-        for migration in _MIGRATIONS[version:]:
-            database.execute(migration)
-        database.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
-        database.execute("COMMIT")
+def _record(
+    job: str, command: str, started: str, arguments: str, packed: bytes | None
+) -> JobRecord:
+    model = Report if command == "test" else RunReport
+    report = model.model_validate_json(zlib.decompress(packed)) if packed else None
+    return JobRecord(
+        job, command, datetime.datetime.fromisoformat(started), json.loads(arguments), report
+    )

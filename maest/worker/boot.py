@@ -1,4 +1,4 @@
-"""Starts a worker: `python boot.py`, in the project's interpreter, where maest is not installed.
+"""Starts a worker: `python boot.py [suite ...]`, in an interpreter where maest is not installed.
 
 The package is loaded under another name, so that the code under test may be maest itself.
 """
@@ -16,4 +16,5 @@ if __name__ == "__main__":
     package = types.ModuleType("_maest")
     package.__path__ = [os.path.dirname(here)]
     sys.modules["_maest"] = package
-    importlib.import_module("_maest.worker.server").serve()
+    entry = "suite.collector" if sys.argv[1:2] == ["suite"] else "server"
+    importlib.import_module("_maest.worker." + entry).serve()

@@ -1,0 +1,40 @@
+"""Runs a society on its own thread, so the caller may have an event loop, and gets Ctrl-C."""
+
+from __future__ import annotations
+
+import asyncio
+import concurrent.futures
+from collections.abc import Awaitable, Callable
+from typing import TypeVar
+
+_POLL_SECONDS = 0.05
+
+T = TypeVar("T")
+
+
+def host(main: Callable[[asyncio.Event], Awaitable[T]]) -> T:
+    """The first Ctrl-C sets the event that `main` gets; the second cancels it, and is raised."""
+    interrupts = 0
+
+    async def supervise() -> list[T]:
+        interrupted = asyncio.Event()
+        running = asyncio.ensure_future(main(interrupted))
+        while not running.done() and interrupts < 2:
+            if interrupts:
+                interrupted.set()
+            await asyncio.wait([running], timeout=_POLL_SECONDS)
+        if running.cancel():
+            await asyncio.gather(running, return_exceptions=True)
+            return []
+        return [running.result()]
+
+    with concurrent.futures.ThreadPoolExecutor(1, "maest") as thread:
+        future = thread.submit(asyncio.run, supervise())
+        while not future.done():
+            try:
+                concurrent.futures.wait([future])
+            except KeyboardInterrupt:
+                interrupts += 1
+    if results := future.result():
+        return results[0]
+    raise KeyboardInterrupt

@@ -1,0 +1,48 @@
+"""`maest.run`: the project's own suite. Imports little, so that pytest starts first."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ..core.errors import UsageError
+from ..project import StrPath, project_python, project_root
+from ..sandbox.collector import Collector
+
+if TYPE_CHECKING:
+    from ..ontology.messages import Message, Progress
+    from ..ontology.report import RunReport
+
+
+def run(
+    *pytest_arguments: str,
+    changed: bool = False,
+    budget: float | None = None,
+    replay: str | None = None,
+    python: StrPath | None = None,
+    jobs: int | None = None,
+    root: StrPath = ".",
+    watch: Callable[[RunReport], None] | None = None,
+    on_progress: Callable[[Progress], None] | None = None,
+    on_message: Callable[[Message], None] | None = None,
+) -> RunReport:
+    """Runs the suite as `maest run` would in the folder `root`, and returns the report.
+
+    pytest writes to this process's standard output. `replay` is a job's id, or "" for the latest.
+    With `watch`, runs again after each change until Ctrl-C, and gives `watch` each report.
+    Errors, Ctrl-C and the callbacks are as for `maest.test`.
+    """
+    start, project = time.monotonic(), project_root(root)
+    if not all(isinstance(argument, str) for argument in pytest_arguments):
+        raise UsageError("give each of pytest's arguments on its own, as a string")
+    if replay is not None and (changed or budget or watch):
+        raise UsageError(
+            "--replay repeats a run as it was; leave out --changed, --budget and --watch"
+        )
+    with Collector(project_python(project, python), project) as collector:
+        from .suite_jobs import SuiteJobs
+
+        given = {"python": python, "jobs": jobs, "budget": budget}
+        suite_jobs = SuiteJobs(project, given, pytest_arguments, on_progress, on_message)
+        return suite_jobs.run(collector, start, changed, replay, watch)

@@ -1,0 +1,145 @@
+"""The work of running an existing suite. A test is known by its position in pytest's own order."""
+
+from __future__ import annotations
+
+from typing import Literal
+
+from .model import Model
+
+Outcome = Literal["passed", "failed", "error", "skipped", "xfailed", "xpassed"]
+Instability = Literal["", "flaky", "order-dependent"]
+FAILURES = ("failed", "error")
+
+
+class Collect(Model):
+    kind: Literal["collect"] = "collect"
+
+
+class Suite(Model):
+    """With a `status`, pytest has ended. Tests of one group share a fixture, and stay together."""
+
+    kind: Literal["suite"] = "suite"
+    tests: tuple[str, ...] = ()
+    groups: tuple[int, ...] = ()
+    most_failures: int = 0
+    serial_because: str = ""
+    errors: tuple[tuple[str, str], ...] = ()
+    status: int | None = None
+
+
+class CheckFacts(Model):
+    """Which of the facts with this content hash no longer hold?"""
+
+    kind: Literal["check-facts"] = "check-facts"
+    facts: str
+
+
+class Changes(Model):
+    """`loaded` are the keys of the modules that every test now has imported before it runs."""
+
+    kind: Literal["changes"] = "changes"
+    stale: tuple[int, ...]
+    loaded: tuple[str, ...]
+
+
+class Prioritize(Model):
+    kind: Literal["prioritize"] = "prioritize"
+    suite: Suite
+
+
+class Order(Model):
+    """`seconds` and `reasons` are by test; a test that has never run takes -1 seconds."""
+
+    kind: Literal["order"] = "order"
+    groups: tuple[tuple[int, ...], ...]
+    urgent: int = 0
+    seconds: tuple[float, ...]
+    reasons: tuple[str, ...]
+    # How the tests that failed last time did, and which tests are known to be unstable.
+    known_failures: dict[int, str] = {}
+    unstable: dict[int, Instability] = {}
+    # Facts about function bodies as they were when their tests last passed.
+    earlier_code: tuple[str, ...] = ()
+
+
+class RunTests(Model):
+    """In the agent's own lane, unless one is named. Failures, and `held` tests, await a verdict."""
+
+    kind: Literal["run-tests"] = "run-tests"
+    groups: tuple[tuple[int, ...], ...]
+    lane: str = ""
+    seconds: float = 1e9
+    most_failures: int = 0
+    held: tuple[int, ...] | None = ()
+    revert: tuple[str, ...] = ()
+
+
+class Attempt(Model):
+    """`depends` is a hexadecimal mask over the batch's facts."""
+
+    test: int
+    lane: str
+    outcome: Outcome
+    message: str = ""
+    started: float
+    seconds: float
+    depends: str = ""
+
+    @property
+    def is_failure(self) -> bool:
+        return self.outcome in FAILURES
+
+
+class Attempts(Model):
+    """`facts` and `shared` are content hashes; they are empty if the lane has `ended`."""
+
+    kind: Literal["attempts"] = "attempts"
+    agent: str
+    results: tuple[Attempt, ...] = ()
+    facts: str = ""
+    shared: str = ""
+    ended: bool = False
+    stop: Literal["", "exit", "interrupted"] = ""
+
+
+class LeaveOut(Model):
+    kind: Literal["leave-out"] = "leave-out"
+    tests: tuple[int, ...]
+
+
+class CloseLanes(Model):
+    """Answered with the errors in tearing down what outlived the batches."""
+
+    kind: Literal["close-lanes"] = "close-lanes"
+
+
+class Publish(Model):
+    """These attempts, by lane and test, are the ones that count; pytest may now report them."""
+
+    kind: Literal["publish"] = "publish"
+    attempts: tuple[tuple[str, int], ...]
+
+
+class EndRun(Model):
+    kind: Literal["end-run"] = "end-run"
+
+
+class Counted(Model):
+    """The one result of a test."""
+
+    id: str
+    attempt: Attempt
+    agent: str
+    number: int = 1
+    instability: Instability = ""
+    facts: str = ""
+    shared: str = ""
+
+
+class Learn(Model):
+    kind: Literal["learn"] = "learn"
+    results: tuple[Counted, ...]
+
+
+class Learned(Model):
+    kind: Literal["learned"] = "learned"

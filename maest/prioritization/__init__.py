@@ -1,0 +1,1 @@
+"""Decides which of a suite's tests run, and in what order."""

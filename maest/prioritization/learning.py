@@ -1,0 +1,45 @@
+"""Adds a run's results to the history."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections.abc import Callable, Sequence
+
+from ..ontology.suite import Counted
+from ..store.history import PASSES_KEPT, Pass, Result, add_passes, add_results
+from .impact import Impacts
+
+
+def learn(
+    database: sqlite3.Connection,
+    results: Sequence[Counted],
+    impacts: Impacts,
+    read: Callable[[str], bytes],
+) -> None:
+    """`read` gives the facts that have a content hash."""
+    passes: dict[str, Pass] = {}
+    superseded: list[int] = []
+    standings = []
+    for result in results:
+        attempt, impact = result.attempt, impacts.of(result.id)
+        # A test whose own file has been edited gets a fresh start.
+        is_mended = (
+            result.number == 1
+            and impact
+            and any(f"code:{result.id.partition('::')[0]}:" in f for f in impact.own)
+        )
+        instability = "" if is_mended else result.instability
+        standings.append(
+            Result(result.id, attempt.outcome, attempt.seconds, attempt.message, instability)
+        )
+        # A pass that held is replaced by this one, or has just been proved wrong.
+        holding = impact.holding if impact else []
+        others = [p.row for p in impacts.history.passes.get(result.id, ()) if p.row not in holding]
+        superseded += holding + others[PASSES_KEPT - 1 :]
+        if result.facts and not attempt.is_failure:
+            passes[result.id] = Pass(result.facts, result.shared, attempt.depends)
+    add_results(database, standings)
+    digests = {
+        digest for recorded in passes.values() for digest in (recorded.facts, recorded.shared)
+    }
+    add_passes(database, passes, {digest: read(digest) for digest in digests}, superseded)

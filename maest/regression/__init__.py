@@ -1,0 +1,1 @@
+"""Runs an existing suite, and settles which failures are real."""

@@ -1,0 +1,195 @@
+"""Takes an ordered suite to one counted result a test, through whatever executes it."""
+
+from __future__ import annotations
+
+import asyncio
+import itertools
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+
+from ..core.errors import MaestError
+from ..core.text import counted
+from ..ontology.suite import Attempt, Attempts, CloseLanes, Counted, Order, Publish, RunTests, Suite
+from .queue import Queue
+from .recheck import Recheck, Suspect
+
+Execute = Callable[[RunTests | CloseLanes | Publish], Awaitable[Attempts]]
+
+# Lanes that end before they have run anything, after which it is no use to start more.
+_MOST_STILLBORN = 3
+
+
+@dataclass
+class Conductor:
+    suite: Suite
+    order: Order
+    execute: Execute
+    is_cancelled: Callable[[], bool]
+    announce: Callable[[str], None]
+    results: dict[int, Counted] = field(default_factory=dict)
+    # When each test first started, and what each lane ran.
+    started: dict[int, float] = field(default_factory=dict)
+    sequences: list[list[int]] = field(default_factory=list)
+    # Why the run ended before its last test, if it did.
+    stop: str = ""
+
+    def __post_init__(self) -> None:
+        self._open: dict[str, list[int]] = {}
+        self._suspects: dict[int, Suspect] = {}
+        self._serials = itertools.count(1)
+        self._stillborn = self._busy = 0
+        self._changed = asyncio.Event()
+        # These fail in pytest's order, so a pass in another proves nothing.
+        order = self.order
+        self._held = {i for i in order.known_failures if order.unstable.get(i) == "order-dependent"}
+
+    async def conduct(self, lanes: int, budget: float | None) -> None:
+        lanes = 1 if self.suite.serial_because else lanes
+        queue = Queue(self.suite.tests, self.order, lanes)
+        deadline = time.monotonic() + (budget or float("inf"))
+        while queue and self._may_go_on(deadline):
+            await asyncio.gather(*(self._feed(queue, deadline) for _ in range(lanes)))
+            await self._close()
+            await self._settle()
+
+    async def replay(self, sequences: Sequence[Sequence[int]]) -> None:
+        """Each in a lane of its own. What fails stays failed, as that is what a replay is for."""
+
+        async def repeat(tests: Sequence[int]) -> None:
+            lane = f"replay-{next(self._serials)}"
+            while tests and not self.stop and not self.is_cancelled():
+                found = await self._run(RunTests(groups=(tuple(tests),), lane=lane, held=()))
+                self._take(found)
+                tests = tests[len(found.results) :]
+
+        self._held = set()
+        await asyncio.gather(*map(repeat, sequences))
+        await self._close()
+        await self._count({index: suspect.first for index, suspect in self._suspects.items()})
+
+    @property
+    def _failures_left(self) -> int | None:
+        if not self.suite.most_failures:
+            return None
+        failed = sum(result.attempt.is_failure for result in self.results.values())
+        return (
+            self.suite.most_failures
+            - failed
+            - sum(s.first.attempt.is_failure for s in self._suspects.values())
+        )
+
+    def _may_go_on(self, deadline: float) -> bool:
+        left = self._failures_left
+        if self.is_cancelled():
+            self.stop = "interrupted"
+        elif time.monotonic() > deadline:
+            self.stop = self.stop or "budget"
+        return not self.stop and (left is None or left > 0)
+
+    async def _feed(self, queue: Queue, deadline: float) -> None:
+        while (queue or self._busy) and self._may_go_on(deadline):
+            if not queue:  # Another lane may yet hand some back.
+                self._changed.clear()
+                await self._changed.wait()
+                continue
+            batch, seconds = queue.take()
+            work = RunTests(
+                groups=tuple(batch),
+                seconds=min(seconds, deadline - time.monotonic()),
+                most_failures=self._failures_left or 0,
+                held=tuple(i for group in batch for i in group if i in self._held),
+            )
+            self._busy += 1
+            try:
+                found = await self._run(work)
+                self._take(found)
+                queue.settle(batch, found.results)
+            finally:
+                self._busy -= 1
+                self._changed.set()
+
+    async def _run(self, work: RunTests) -> Attempts:
+        found = await self.execute(work)
+        self.stop = self.stop or found.stop
+        is_halted = self.stop or self.is_cancelled() or work.most_failures
+        self._stillborn = self._stillborn + 1 if found.ended and not found.results else 0
+        if self._stillborn > _MOST_STILLBORN and not is_halted:
+            raise MaestError("the processes that run the tests end as soon as they start")
+        return found
+
+    def _take(self, found: Attempts) -> None:
+        for attempt in found.results:
+            if attempt.lane not in self._open:
+                self.sequences.append(self._open.setdefault(attempt.lane, []))
+            sequence = self._open[attempt.lane]
+            sequence.append(attempt.test)
+            self.started[attempt.test] = attempt.started
+            result = self._counted(attempt, found)
+            if attempt.is_failure or attempt.test in self._held:
+                is_alone = len(self.sequences) == 1 and self._busy <= 1
+                in_order = is_alone and sequence == list(range(attempt.test + 1))
+                self._suspects[attempt.test] = Suspect(result, sequence[:], in_order)
+            else:
+                self.results[attempt.test] = result
+        if found.ended and found.results:
+            del self._open[found.results[0].lane]
+
+    def _counted(self, attempt: Attempt, found: Attempts, number: int = 1) -> Counted:
+        return Counted(
+            id=self.suite.tests[attempt.test],
+            attempt=attempt,
+            agent=found.agent,
+            number=number,
+            instability=self.order.unstable.get(attempt.test, ""),
+            facts=found.facts,
+            shared=found.shared,
+        )
+
+    async def _close(self) -> None:
+        """Fixtures that hold a port or a file must let go before anything is rechecked."""
+        self._open.clear()
+        found = await self.execute(CloseLanes())
+        if late := {attempt.test: self._counted(attempt, found) for attempt in found.results}:
+            await self.execute(
+                Publish(attempts=tuple((r.attempt.lane, i) for i, r in late.items()))
+            )
+            self.results |= {i: result for i, result in late.items() if i not in self._suspects}
+
+    async def _settle(self) -> None:
+        settled = {index: suspect.first for index, suspect in self._suspects.items()}
+        if settled and not self.suite.serial_because and self.stop in ("", "budget"):
+            recheck = Recheck(self.order, self._run_fresh, self._announce_recheck)
+            settled |= await recheck.settle(self._suspects)
+        await self._count(settled)
+
+    def _announce_recheck(self, count: int) -> None:
+        self.announce(f"rechecking {counted(count, 'test')} in pytest's own order")
+
+    async def _count(self, settled: dict[int, Counted]) -> None:
+        news = {
+            index: result
+            for index, result in sorted(settled.items())
+            if index not in self.results or not self.results[index].attempt.is_failure
+        }
+        for index, result in news.items():
+            self.started.setdefault(index, result.attempt.started)
+            if index in self.results:  # It passed in maest's order, and fails in pytest's.
+                news[index] = result.model_copy(update={"instability": "order-dependent"})
+        self.results |= news
+        self._suspects = {}
+        if news:
+            await self.execute(
+                Publish(attempts=tuple((r.attempt.lane, i) for i, r in news.items()))
+            )
+
+    async def _run_fresh(self, tests: Sequence[int], revert: Sequence[str]) -> dict[int, Counted]:
+        results: dict[int, Counted] = {}
+        lane = f"recheck-{next(self._serials)}"
+        while tests and self.stop in ("", "budget") and not self.is_cancelled():
+            work = RunTests(groups=(tuple(tests),), lane=lane, held=None, revert=tuple(revert))
+            found = await self._run(work)
+            results |= {attempt.test: self._counted(attempt, found, 2) for attempt in found.results}
+            tests = tests[len(found.results) :]
+        await self.execute(CloseLanes())
+        return results

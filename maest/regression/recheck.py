@@ -1,0 +1,97 @@
+"""Settles results that may be due to maest's order or parallelism. pytest's own order decides."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from ..ontology.suite import Counted, Instability, Order
+
+# Runs tests one after another in a fresh lane, with the given facts' code in place of today's.
+RunFresh = Callable[[Sequence[int], Sequence[str]], Awaitable[dict[int, Counted]]]
+
+
+class Suspect(NamedTuple):
+    first: Counted
+    # What its lane ran up to and including it, and whether that was pytest's order, undisturbed.
+    sequence: Sequence[int]
+    was_in_order: bool
+
+
+@dataclass
+class Recheck:
+    order: Order
+    run: RunFresh
+    announce: Callable[[int], None]
+
+    async def settle(self, suspects: dict[int, Suspect]) -> dict[int, Counted]:
+        """The result that counts for each suspect, and for any other that pytest would fail."""
+        settled = {i: s.first for i, s in suspects.items() if self._is_known(s.first)}
+        if not (doubted := sorted(suspects.keys() - settled)):
+            return settled
+        alone = await self.run(doubted, ())
+        again = [i for i in doubted if _fails(suspects[i].first) and _fails(alone.get(i))]
+        settled |= {i: suspects[i].first for i in again if suspects[i].was_in_order}
+
+        # If only the edit stands between a pass and a failure, the order is not to blame.
+        candidates = [i for i in again if i not in settled and i not in self.order.unstable]
+        if candidates and self.order.earlier_code:
+            before = await self.run(doubted, self.order.earlier_code)
+            settled |= {i: suspects[i].first for i in candidates if _passes(before.get(i))}
+
+        if rest := [i for i in doubted if i not in settled]:
+            self.announce(len(rest))
+            in_order = await self.run(range(max(rest) + 1), ())
+            settled |= {i: r for i, r in in_order.items() if _fails(r) and i not in suspects}
+            rest = [i for i in rest if i in in_order]
+            labels = await self._explain({i: suspects[i] for i in rest}, alone, in_order)
+            for index in rest:
+                settled[index] = in_order[index].model_copy(update={"instability": labels[index]})
+        return settled
+
+    def _is_known(self, result: Counted) -> bool:
+        test = result.attempt.test
+        is_same = self.order.known_failures.get(test) == result.attempt.message
+        return _fails(result) and is_same and test not in self.order.unstable
+
+    async def _explain(
+        self, suspects: dict[int, Suspect], alone: dict[int, Counted], in_order: dict[int, Counted]
+    ) -> dict[int, Instability]:
+        """Order-dependent, unlike flaky, tests end the same way after the same other tests."""
+        labels: dict[int, Instability] = {}
+        varied = []
+        for index, suspect in suspects.items():
+            endings = {_fails(run) for run in (suspect.first, alone.get(index), in_order[index])}
+            if len(endings) == 1:
+                labels[index] = ""
+            elif suspect.was_in_order and _fails(suspect.first) != _fails(in_order[index]):
+                labels[index] = "flaky"
+            else:
+                varied.append(index)
+        if not varied:
+            return labels
+        alone_again = await self.run(sorted(alone), ())
+        by_lane: dict[str, list[int]] = {}
+        for index in varied:
+            labels[index] = "order-dependent"
+            first = suspects[index].first
+            if _fails(alone.get(index)) != _fails(alone_again.get(index)):
+                labels[index] = "flaky"
+            elif _fails(alone.get(index)) == _fails(in_order[index]):
+                by_lane.setdefault(first.attempt.lane, []).append(index)
+        # These differed only in maest's order; do they again?
+        for indices in by_lane.values():
+            repeated = await self.run(max((suspects[i].sequence for i in indices), key=len), ())
+            for index in indices:
+                if _fails(repeated.get(index)) != _fails(suspects[index].first):
+                    labels[index] = "flaky"
+        return labels
+
+
+def _fails(result: Counted | None) -> bool:
+    return result is not None and result.attempt.is_failure
+
+
+def _passes(result: Counted | None) -> bool:
+    return result is not None and result.attempt.outcome == "passed"

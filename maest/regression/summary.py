@@ -1,0 +1,60 @@
+"""Turns what a conductor found into the report of a run."""
+
+from __future__ import annotations
+
+from ..ontology.report import NotRun, RanTest, RunReport
+from ..ontology.suite import Suite
+from .conductor import Conductor
+
+_STOPS = {
+    "budget": "did not fit the budget",
+    "interrupted": "the run was interrupted",
+    "exit": "the suite asked pytest to stop",
+    "lost": "maest failed",
+    "": "the run stopped at a failure",
+}
+
+
+def collection_errors(suite: Suite) -> list[RanTest]:
+    return [
+        RanTest(id=node, outcome="error", agent="execution", message=text)
+        for node, text in suite.errors
+    ]
+
+
+def summarise_run(job: str, conductor: Conductor) -> RunReport:
+    suite, order, results = conductor.suite, conductor.order, conductor.results
+    ran = sorted(results, key=conductor.started.__getitem__)
+    tests = collection_errors(suite)
+    positions = {index: position for position, index in enumerate(ran, len(tests))}
+    for index in ran:
+        result, attempt = results[index], results[index].attempt
+        tests.append(
+            RanTest(
+                id=result.id,
+                outcome=attempt.outcome,
+                agent=result.agent,
+                attempt=result.number,
+                seconds=round(attempt.seconds, 5),
+                message=attempt.message,
+                instability=result.instability,
+                reason=order.reasons[index],
+            )
+        )
+    planned = {index for group in order.groups for index in group}
+    return RunReport(
+        job=job,
+        tests=tuple(tests),
+        not_run=tuple(
+            NotRun(
+                id=test, reason=_STOPS[conductor.stop] if index in planned else order.reasons[index]
+            )
+            for index, test in enumerate(suite.tests)
+            if index not in results
+        ),
+        lanes=tuple(
+            tuple(positions[i] for i in lane if i in positions) for lane in conductor.sequences
+        ),
+        serial_because=suite.serial_because,
+        interrupted=conductor.stop == "interrupted",
+    )

@@ -1,0 +1,79 @@
+"""`.maest/jobs.sqlite`, which holds the jobs and the history of the suite."""
+
+from __future__ import annotations
+
+import contextlib
+import sqlite3
+from collections.abc import Iterator
+from pathlib import Path
+
+from ..core.errors import UsageError
+
+STATE_FOLDER = ".maest"
+
+# Entry n takes a database from version n to n + 1. Released entries never change.
+_MIGRATIONS = (
+    """
+    CREATE TABLE jobs (
+        id TEXT PRIMARY KEY, command TEXT NOT NULL, started TEXT NOT NULL,
+        arguments TEXT NOT NULL, report BLOB
+    );
+    CREATE TABLE tests (
+        id TEXT PRIMARY KEY, outcome TEXT NOT NULL, seconds REAL NOT NULL, message TEXT NOT NULL,
+        instability TEXT NOT NULL, failure_rate REAL NOT NULL, runs INTEGER NOT NULL,
+        ran REAL NOT NULL
+    );
+    CREATE TABLE facts (digest TEXT PRIMARY KEY, lines BLOB NOT NULL);
+    CREATE TABLE passes (
+        test TEXT NOT NULL, facts TEXT NOT NULL, shared TEXT NOT NULL, mask TEXT NOT NULL
+    );
+    CREATE TABLE coverage (
+        test TEXT NOT NULL, file TEXT NOT NULL, covered TEXT NOT NULL, missed TEXT NOT NULL,
+        PRIMARY KEY (test, file)
+    );
+    CREATE TABLE recorded (digest TEXT PRIMARY KEY, job TEXT NOT NULL)
+    """,
+)
+SCHEMA_VERSION = len(_MIGRATIONS)
+
+
+def database_path(root: Path) -> Path:
+    return root / STATE_FOLDER / "jobs.sqlite"
+
+
+@contextlib.contextmanager
+def transaction(root: Path, writing: bool = True) -> Iterator[sqlite3.Connection]:
+    """All that is done within it is stored, or none."""
+    path = database_path(root)
+    try:
+        path.parent.mkdir(exist_ok=True)
+        with contextlib.suppress(FileExistsError), path.with_name(".gitignore").open("x") as file:
+            file.write("*\n")
+        with contextlib.closing(
+            sqlite3.connect(path, timeout=60, isolation_level=None)
+        ) as database:
+            _migrate(database, path)
+            database.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
+            yield database
+            database.execute("COMMIT")
+    except (OSError, sqlite3.OperationalError) as error:
+        raise UsageError(f"cannot keep jobs in {path}: {error}") from None
+    except sqlite3.DatabaseError as error:
+        raise UsageError(f"{path} is damaged ({error}); move it away to start afresh") from None
+
+
+def _migrate(database: sqlite3.Connection, path: Path) -> None:
+    if database.execute("PRAGMA user_version").fetchone()[0] == SCHEMA_VERSION:
+        return
+    database.execute("BEGIN IMMEDIATE")
+    (version,) = database.execute("PRAGMA user_version").fetchone()
+    if version > SCHEMA_VERSION:
+        raise UsageError(
+            f"{path} has schema version {version}, and this maest reads up to {SCHEMA_VERSION};"
+            " upgrade maest"
+        )
+    for migration in _MIGRATIONS[version:]:
+        for statement in migration.split(";"):
+            database.execute(statement)
+    database.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
+    database.execute("COMMIT")

@@ -1,0 +1,123 @@
+"""What is known of each test: how it last did, and what its last few passes depended on."""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+import time
+import zlib
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from ..ontology.report import FileCoverage
+from ..ontology.suite import FAILURES, Instability, Outcome
+
+# One for each branch that is being worked on.
+PASSES_KEPT = 4
+# The weight of the latest run in a test's failure rate.
+_RECENCY = 0.3
+_FORGOTTEN_AFTER_SECONDS = 180 * 86400
+
+
+class Standing(NamedTuple):
+    outcome: Outcome
+    seconds: float
+    message: str
+    instability: Instability
+    failure_rate: float
+    runs: int
+    ran: float
+
+
+class Pass(NamedTuple):
+    """The test depended on the `facts` that `mask` picks out, and on all of the `shared` ones."""
+
+    facts: str
+    shared: str
+    mask: str
+    row: int = 0
+
+
+class Result(NamedTuple):
+    id: str
+    outcome: Outcome
+    seconds: float
+    message: str
+    instability: Instability
+
+
+@dataclass
+class History:
+    standings: dict[str, Standing] = field(default_factory=dict)
+    # The newest first.
+    passes: dict[str, list[Pass]] = field(default_factory=dict)
+    facts: dict[str, list[str]] = field(default_factory=dict)
+
+
+def read_standings(database: sqlite3.Connection) -> dict[str, Standing]:
+    return {row[0]: Standing(*row[1:]) for row in database.execute("SELECT * FROM tests")}
+
+
+def read_history(database: sqlite3.Connection) -> History:
+    passes: dict[str, list[Pass]] = defaultdict(list)
+    for test, *rest in database.execute("SELECT *, rowid FROM passes ORDER BY rowid DESC"):
+        passes[test].append(Pass(*rest))
+    tables = database.execute("SELECT * FROM facts")
+    facts = {digest: unpack_facts(zlib.decompress(lines)) for digest, lines in tables}
+    return History(read_standings(database), passes, facts)
+
+
+def pack_facts(facts: Iterable[str]) -> bytes:
+    """No path or variable can hold a NUL, though it can hold bytes that are not text."""
+    return "\0".join(facts).encode(errors="surrogatepass")
+
+
+def unpack_facts(data: bytes) -> list[str]:
+    return data.decode(errors="surrogatepass").split("\0") if data else []
+
+
+def add_results(database: sqlite3.Connection, results: Iterable[Result]) -> None:
+    now = time.time()
+    database.executemany(
+        "INSERT INTO tests VALUES (?, ?, ?, ?, ?, ?, 1, ?) ON CONFLICT (id) DO UPDATE SET"
+        " outcome = excluded.outcome, seconds = excluded.seconds, message = excluded.message,"
+        " instability = excluded.instability, runs = runs + 1, ran = excluded.ran,"
+        f" failure_rate = failure_rate * {1 - _RECENCY} + excluded.failure_rate",
+        ((*result, _RECENCY * (result.outcome in FAILURES), now) for result in results),
+    )
+
+
+def add_passes(
+    database: sqlite3.Connection,
+    passes: Mapping[str, Pass],
+    facts: Mapping[str, bytes],
+    superseded: Iterable[int],
+) -> None:
+    database.executemany("DELETE FROM passes WHERE rowid = ?", ((row,) for row in superseded))
+    packed = ((digest, zlib.compress(lines, 1)) for digest, lines in facts.items())
+    database.executemany("INSERT OR IGNORE INTO facts VALUES (?, ?)", packed)
+    database.executemany(
+        "INSERT INTO passes VALUES (?, ?, ?, ?)", ((t, *p[:3]) for t, p in passes.items())
+    )
+    # Tests whose ids differ in every run would otherwise pile up.
+    gone = "SELECT id FROM tests WHERE ran < ?"
+    cutoff = (time.time() - _FORGOTTEN_AFTER_SECONDS,)
+    database.execute(f"DELETE FROM passes WHERE test IN ({gone})", cutoff)
+    database.execute(
+        "DELETE FROM facts"
+        " WHERE digest NOT IN (SELECT facts FROM passes UNION SELECT shared FROM passes)"
+    )
+
+
+def add_coverage(database: sqlite3.Connection, coverage: Iterable[FileCoverage]) -> None:
+    rows = ((c.test, c.file, json.dumps(c.covered), json.dumps(c.missed)) for c in coverage)
+    database.executemany("INSERT OR REPLACE INTO coverage VALUES (?, ?, ?, ?)", rows)
+
+
+def is_new_report(database: sqlite3.Connection, digest: str, job: str) -> bool:
+    """From now on it is not."""
+    return (
+        database.execute("INSERT OR IGNORE INTO recorded VALUES (?, ?)", (digest, job)).rowcount > 0
+    )

@@ -1,0 +1,63 @@
+"""Is pytest, as `python -m pytest` would be, except that the agents say what runs where and when.
+
+Started as `boot.py suite DESCRIPTOR`. Requests and replies are JSON lines on that socket, matched
+by their ids. The first request, `collect`, starts pytest; until then the process waits, warm.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import socket
+import sys
+from typing import Any
+
+from ..confinement.kernel import die_with_parent, out_of_the_way
+from ..tracing.tracker import Tracker
+
+
+class Control:
+    def __init__(self, descriptor: int) -> None:
+        self.socket = socket.socket(fileno=out_of_the_way(descriptor))
+        self._buffer = b""
+
+    def receive(self) -> list[dict[str, Any]]:
+        if not (data := self.socket.recv(1 << 20)):
+            os._exit(3)  # maest has gone.
+        *lines, self._buffer = (self._buffer + data).split(b"\n")
+        return list(map(json.loads, lines))
+
+    def send(self, request_id: int, result: dict[str, Any]) -> None:
+        self.socket.sendall(json.dumps({"id": request_id, "result": result}).encode() + b"\n")
+
+
+def serve() -> None:
+    die_with_parent()
+    control = Control(int(sys.argv[2]))
+    root = os.getcwd()
+    sys.path.insert(0, root)
+    tracker = Tracker(root, os.path.join(root, ".maest", "cache"))
+    tracker.install()
+    requests: list[dict[str, Any]] = []
+    try:
+        import pytest
+        from _pytest.assertion import rewrite
+
+        from .plugin import Plugin
+
+        while not requests:
+            requests = control.receive()
+    except KeyboardInterrupt:
+        sys.exit(130)
+    except ModuleNotFoundError as error:
+        return control.send(0, {"problem": f"{sys.executable} cannot import {error.name}"})
+    if int(pytest.__version__.partition(".")[0]) < 7:
+        return control.send(0, {"problem": f"{sys.executable} has pytest {pytest.__version__}"})
+
+    tracker.install_in_pytest(rewrite)
+    arguments = requests[0]["with"]["arguments"]
+    sys.argv[:] = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *arguments]
+    plugin = Plugin(tracker, control, requests[1:])
+    status = int(pytest.main(arguments, plugins=[plugin]))
+    sys.stdout.flush()
+    return control.send(plugin.awaiting, {"status": status, "errors": plugin.errors})

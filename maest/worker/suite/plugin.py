@@ -1,0 +1,143 @@
+"""The collector's plugin: describes the suite, then answers requests in place of pytest's loop."""
+
+from __future__ import annotations
+
+import functools
+import json
+import select
+import signal
+import threading
+from collections.abc import Generator
+from typing import TYPE_CHECKING, Any
+
+import pytest
+
+from ...core.text import printable
+from ..hooks import unwatched
+from ..tracing.tracker import Tracker
+from .groups import group_numbers
+from .lanes import Lanes, Reply
+
+if TYPE_CHECKING:
+    from .collector import Control
+
+_POLL_SECONDS = 0.03
+# These choose tests or shape the output, and change no outcome.
+_INCIDENTAL_OPTIONS = {
+    *("file_or_dir", "keyword", "markexpr", "deselect", "ignore", "ignore_glob", "maxfail"),
+    *("lf", "failedfirst", "newfirst", "verbose", "reportchars", "tbstyle", "color", "xmlpath"),
+    *("durations", "durations_min", "no_header", "no_summary", "showlocals", "basetemp"),
+}
+
+
+class Plugin:
+    def __init__(self, tracker: Tracker, control: Control, early: list[dict[str, Any]]) -> None:
+        self.errors: list[tuple[str, str]] = []
+        # The request that is answered when pytest ends: `collect`, until it is `finish`.
+        self.awaiting = 0
+        self._tracker = tracker
+        self._control = control
+        self._early = early
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
+        if hasattr(config.option, "numprocesses"):  # xdist would do the same job twice.
+            vars(config.option).update(numprocesses=0, dist="no", distload=False, tx=[])
+        options = {k: v for k, v in vars(config.option).items() if k not in _INCIDENTAL_OPTIONS}
+        stated = json.dumps(options, default=lambda value: type(value).__name__, skipkeys=True)
+        self._tracker.digests.options = f"{config.inipath} {stated}"
+        yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+        is_in_file = any(isinstance(node, pytest.File) for node in collector.listchain())
+        if not is_in_file or collector.path.name == "__init__.py":
+            yield
+            return
+        with self._tracker.collecting(str(collector.path), type(collector) is pytest.Module):
+            yield
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed:
+            self.errors.append(
+                (report.nodeid, printable(report.longreprtext.strip().rpartition("\n")[2]))
+            )
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
+        option = session.config.option
+        is_broken = session.testsfailed and not option.continue_on_collection_errors
+        if is_broken or option.collectonly or not session.items:
+            return None
+        self._session = session
+        self._tracker.finish_collection()
+        obstacle = _obstacle_to_forking(session.config)
+        self._lanes = Lanes(session, self._tracker, self._control.socket, inline=bool(obstacle))
+        suite = {
+            "tests": [printable(item.nodeid, limit=1 << 20) for item in session.items],
+            "groups": group_numbers(session.items),
+            "most_failures": option.maxfail or 0,
+            "serial_because": obstacle,
+            "errors": self.errors,
+        }
+        # Ctrl-C reaches the lanes and maest; this process stays to print what they found.
+        signal.signal(signal.SIGINT, lambda *_: None)
+        self._control.send(0, suite)
+        self._serve()
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        if (stop := self._lanes.exit) and stop["stopped"] == "exit":
+            pytest.exit(stop["reason"], stop["status"])
+        if session.shouldfail:
+            raise session.Failed(session.shouldfail)
+        return True
+
+    def _serve(self) -> None:
+        control, lanes, requests = self._control, self._lanes, self._early
+        while True:
+            for request in requests:
+                if request["do"] == "finish":
+                    self.awaiting = request["id"]
+                    return self._finish(**request["with"])
+                handler = getattr(self, f"_{request['do']}", None) or getattr(lanes, request["do"])
+                handler(functools.partial(control.send, request["id"]), **request["with"])
+            if requests:
+                lanes.attend([control.socket])
+            ready = select.select([control.socket, *lanes.sockets], [], [], _POLL_SECONDS)[0]
+            lanes.attend(ready)
+            requests = control.receive() if control.socket in ready else []
+
+    def _check(self, reply: Reply, facts: list[str]) -> None:
+        tracker = self._tracker
+        with unwatched:
+            stale = [index for index, fact in enumerate(facts) if not tracker.digests.holds(fact)]
+        loaded = [key for key in tracker.shared if key.startswith("code:") and key.endswith(":")]
+        reply({"stale": stale, "loaded": loaded})
+
+    def _choose(self, reply: Reply, left_out: list[int]) -> None:
+        session = self._session
+        if left_out:
+            session.config.hook.pytest_deselected(
+                items=[session.items[index] for index in left_out]
+            )
+            session.testscollected -= len(left_out)
+            # A part of the suite says nothing about the coverage of the whole.
+            if cov := session.config.pluginmanager.get_plugin("_cov"):
+                cov.options.cov_fail_under = 0
+        reply({})
+
+    def _finish(self) -> None:
+        self._session.testscollected = len(self._session.items)
+
+
+def _obstacle_to_forking(config: pytest.Config) -> str:
+    if config.getoption("usepdb", False) or config.getoption("trace", False):
+        return "the debugger needs the terminal"
+    for thread in threading.enumerate():
+        owner = (
+            getattr(getattr(thread, "_target", None), "__module__", None) or type(thread).__module__
+        )
+        if thread is not threading.main_thread() and not owner.startswith(("pytest_", "tqdm")):
+            return printable(
+                f"the thread {thread.name} started during collection, and a fork would lose it"
+            )
+    return ""

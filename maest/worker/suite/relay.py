@@ -1,0 +1,114 @@
+"""Carries what pytest says about a test from the lane that ran it to the collector's plugins."""
+
+from __future__ import annotations
+
+import marshal
+import warnings
+from typing import Any
+
+import pytest
+
+_RELAYED = ("runtest_logstart", "runtest_logreport", "runtest_logfinish", "warning_recorded")
+
+Event = tuple[Any, ...]
+
+
+class Recorder:
+    """A plugin in a lane. `events` and `reports` are those of the current test."""
+
+    def __init__(self, config: pytest.Config, silence_others: bool) -> None:
+        self.events: list[Event] = []
+        self.reports: list[pytest.TestReport] = []
+        self._config = config
+        manager = config.pluginmanager
+        # Live logging uses these hooks to follow the test, and prints nothing of the results.
+        kept = manager.get_plugin("logging-plugin")
+        for name in _RELAYED if silence_others else ():
+            hook = getattr(config.hook, f"pytest_{name}")
+            for plugin in {impl.plugin for impl in hook.get_hookimpls()} - {kept}:
+                hook._remove_plugin(plugin)
+        manager.register(self)
+        self.events.clear()  # Registering repeats the warnings of the collection.
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self.reports.append(report)
+        data = self._config.hook.pytest_report_to_serializable(config=self._config, report=report)
+        self.events.append(("report", data))
+
+    def pytest_warning_recorded(
+        self, warning_message: warnings.WarningMessage, nodeid: str
+    ) -> None:
+        found = warning_message
+        kind = found.category.__name__
+        self.events.append(
+            ("warning", nodeid, str(found.message), kind, found.filename, found.lineno)
+        )
+
+    def take(self) -> bytes:
+        events, self.events, self.reports = self.events, [], []
+        try:
+            return marshal.dumps(events)
+        except ValueError:
+            return marshal.dumps(_plain(events))
+
+
+def _plain(value: Any) -> Any:
+    """Plugins and `record_property` may put any object in a report."""
+    if type(value) in (str, bytes, int, float, bool, type(None)):
+        return value
+    if isinstance(value, dict):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return (tuple if isinstance(value, tuple) else list)(map(_plain, value))
+    return str(value)
+
+
+def publish(item: pytest.Item, events: bytes) -> None:
+    config, hook = item.config, item.ihook
+    hook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    for kind, *details in marshal.loads(events):
+        if kind == "report":
+            report = config.hook.pytest_report_from_serializable(config=config, data=details[0])
+            hook.pytest_runtest_logreport(report=report)
+        else:
+            nodeid, text, category, file, line = details
+            message = warnings.WarningMessage(text, type(category, (Warning,), {}), file, line)
+            arguments = {
+                "warning_message": message,
+                "nodeid": nodeid,
+                "when": "runtest",
+                "location": None,
+            }
+            hook.pytest_warning_recorded.call_historic(kwargs=arguments)
+    hook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+
+
+def failure_events(item: pytest.Item, text: str) -> bytes:
+    """For a test whose lane died before pytest could say anything."""
+    reports = [
+        pytest.TestReport(item.nodeid, item.location, {}, outcome, detail, when)
+        for when, outcome, detail in _crash_phases(text)
+    ]
+    serialise = item.config.hook.pytest_report_to_serializable
+    return marshal.dumps([("report", serialise(config=item.config, report=r)) for r in reports])
+
+
+def _crash_phases(text: str) -> list[tuple[Any, Any, str | None]]:
+    return [("setup", "passed", None), ("call", "failed", text), ("teardown", "passed", None)]
+
+
+def outcome_of(reports: list[pytest.TestReport]) -> tuple[str, str]:
+    """One outcome for all of a test's phases and subtests, and why, if it failed."""
+    if failed := [report for report in reports if report.failed]:
+        worst = next((report for report in failed if report.when == "call"), failed[0])
+        crash = getattr(worst.longrepr, "reprcrash", None)
+        text = crash.message if crash else str(worst.longrepr)
+        return "failed" if worst.when == "call" else "error", text.strip().partition("\n")[0]
+    # The last of each phase is the test's own; those before it are subtests or reruns.
+    phases = {report.when: report for report in reports}
+    deciding = phases.get("call") or phases.get("setup")
+    if deciding is None:
+        return "skipped", ""
+    if hasattr(deciding, "wasxfail"):
+        return "xfailed" if deciding.skipped else "xpassed", ""
+    return "skipped" if deciding.skipped else "passed", ""

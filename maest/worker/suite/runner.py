@@ -1,0 +1,123 @@
+"""Runs batches of collected tests in this process, and says what each did and depended on."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Callable, Generator
+from typing import Any
+
+import pytest
+
+from ...core.text import printable
+from ..tracing.tracker import Tracker
+from .relay import Recorder, outcome_of
+
+
+class Runner:
+    def __init__(
+        self,
+        session: pytest.Session,
+        tracker: Tracker,
+        send: Callable[[dict[str, Any]], None],
+        is_halted: Callable[[], bool],
+        is_forked: bool,
+    ) -> None:
+        self._session = session
+        self._tracker = tracker
+        self._send = send
+        self._is_halted = is_halted
+        self._recorder = Recorder(session.config, silence_others=is_forked)
+        self._fixtures: list[str] = []
+        self._last: int | None = None
+        session.config.pluginmanager.register(self)
+
+    def run(self, groups: list[list[int]], seconds: float, most_failures: int) -> None:
+        """Starts no group after `seconds`, nor any test after `most_failures` (0 for no limit)."""
+        items, tracker = self._session.items, self._tracker
+        deadline = time.monotonic() + seconds
+        tests = [index for group in groups for index in group]
+        ends = {group[-1] for group in groups}
+        positions: dict[str, int] = {}
+        failures = 0
+        tracker.digests.forget_files()
+        for index, following in zip(tests, [*tests[1:], None], strict=True):
+            if self._is_halted():
+                break
+            self._send({"starting": index})
+            # At the end of a batch only the session's fixtures stay, for the next one.
+            result, keys = self._run_one(
+                index, self._session if following is None else items[following]
+            )
+            mask = sum(1 << positions.setdefault(key, len(positions)) for key in keys)
+            self._send(result | {"depends": f"{mask:x}"})
+            failures += result["outcome"] in ("failed", "error")
+            if 0 < most_failures <= failures or (index in ends and time.monotonic() > deadline):
+                break
+        self._tear_down(self._session)
+        self._send(
+            {"done": True, "facts": tracker.facts(positions), "shared": tracker.shared_facts()}
+        )
+
+    def _run_one(self, index: int, following: Any) -> tuple[dict[str, Any], set[str]]:
+        item, tracker = self._session.items[index], self._tracker
+        self._last, self._fixtures = index, list(getattr(item, "fixturenames", ()))
+        started, start = time.time(), time.perf_counter()
+        tracker.inputs.in_test = True
+        with tracker.scope(keys := set[str]()):
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        tracker.inputs.in_test = False
+        seconds = time.perf_counter() - start
+        keys = tracker.dependencies(
+            keys, str(item.path), self._fixtures, isinstance(item, pytest.Function)
+        )
+        return self._result(index) | {"started": started, "seconds": seconds}, keys
+
+    def _result(self, index: int) -> dict[str, Any]:
+        outcome, message = outcome_of(self._recorder.reports)
+        return {
+            "test": index,
+            "outcome": outcome,
+            "message": printable(message),
+            "events": self._recorder.take(),
+        }
+
+    def close(self) -> None:
+        self._recorder.take()
+        self._tear_down(None)
+
+    def _tear_down(self, keeping: Any) -> None:
+        """An error here is the last test's, as under pytest."""
+        if self._last is None:
+            return
+        item = self._session.items[self._last]
+        capture = item.config.pluginmanager.get_plugin("capturemanager")
+
+        def tear_down() -> None:
+            with capture.item_capture("teardown", item) if capture else contextlib.nullcontext():
+                self._session._setupstate.teardown_exact(keeping)
+
+        call = pytest.CallInfo.from_call(tear_down, "teardown")
+        if call.excinfo:
+            report = item.ihook.pytest_runtest_makereport(item=item, call=call)
+            item.ihook.pytest_runtest_logreport(report=report)
+            self._send(
+                self._result(self._last) | {"late": True, "started": time.time(), "seconds": 0.0}
+            )
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Generator[None, Any, None]:
+        if fixturedef.scope == "function":
+            yield
+            return
+        with self._tracker.shared_fixture(fixturedef.argname, lambda: request.fixturenames):
+            outcome = yield
+        if outcome.excinfo is None:
+            self._tracker.watch_fixture(fixturedef.argname, outcome.get_result())
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_teardown(self, item: Any) -> None:
+        # By now these include the fixtures that were asked for while the test ran.
+        self._fixtures = list(
+            getattr(getattr(item, "_request", None), "fixturenames", self._fixtures)
+        )

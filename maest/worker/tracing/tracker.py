@@ -1,0 +1,253 @@
+"""Gives each test its dependencies: what it ran and read, and what was made for it earlier."""
+
+from __future__ import annotations
+
+import builtins
+import contextlib
+import os
+import sys
+import types
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from importlib.machinery import SourceFileLoader
+from typing import Any
+
+from ..hooks import unwatched
+from .digests import Digests
+from .inputs import Inputs
+from .outline import SEEN, add_probes, digest
+from .state import State
+from .versions import FORMAT, Versions
+
+# Compiled, but they read no files of the project's.
+_HARMLESS_EXTENSIONS = {
+    "coverage",
+    "markupsafe",
+    "simplejson",
+    "yaml",
+    "pydantic_core",
+    "hypothesis",
+}
+
+
+class Tracker:
+    def __init__(self, root: str, cache: str) -> None:
+        self.versions = Versions(root, cache)
+        self.digests = Digests(root, self.versions)
+        self.seen: dict[str, None] = {}
+        self.inputs = Inputs(root, self.seen, self.digests.started)
+        # What every test depends on.
+        self.shared: set[str] = {"setup:"}
+        self._root = os.path.join(root, "")
+        self._collecting = ""
+        # By the prefix of their keys: what collecting a test file took, and each module's state.
+        self._test_files: dict[str, set[str]] = defaultdict(set)
+        self._states: dict[str, State] = {}
+        self._prefix_of_module: dict[int, str] = {}
+        self._fixtures: dict[str, set[str]] = defaultdict(set)
+        self._fixture_states: dict[str, State] = {}
+        # By the name of some state: what the tests that changed it depended on, and who reads it.
+        self._carried: dict[str, set[str]] = defaultdict(set)
+        self._readers: dict[str, set[str]] = {}
+        self._cache_uses: dict[int, int] = {}
+        self._caches: dict[int, Any] = {}
+        self._modules_noted: set[str] = set()
+
+    def install(self) -> None:
+        vars(builtins)[SEEN] = self.seen
+        self.inputs.install()
+        get_code = SourceFileLoader.get_code
+
+        def probed_code(loader: SourceFileLoader, name: str) -> Any:
+            # A subclass may have its own way with source.
+            if type(loader) is not SourceFileLoader or not self._is_own(loader.path):
+                return get_code(loader, name)
+            try:
+                return self._load(loader.path, compiled=True)
+            except (SyntaxError, ValueError, OSError, RecursionError):
+                self.shared.add(f"file:{loader.path}")
+            return get_code(loader, name)
+
+        SourceFileLoader.get_code = probed_code  # type: ignore[method-assign,assignment]
+        self._watch_imports(SourceFileLoader)
+
+    def install_in_pytest(self, rewrite: Any) -> None:
+        """pytest compiles test modules itself, and gets bytecode files of its own for these."""
+        rewrite_asserts = rewrite.rewrite_asserts
+
+        def probed(tree: Any, source: bytes, path: str | None = None, config: Any = None) -> None:
+            if path and self._is_own(path):
+                add_probes(tree, source, self.versions.prefix(path))
+            rewrite_asserts(tree, source, path, config)
+
+        rewrite.rewrite_asserts = probed
+        rewrite.PYC_TAIL = f".{FORMAT}-{digest(os.fsencode(self._root))[:6]}{rewrite.PYC_TAIL}"
+        self._watch_imports(rewrite.AssertionRewritingHook, is_compiled_elsewhere=True)
+
+    def _is_own(self, file: str) -> bool:
+        return file.startswith(self._root) and "-packages/" not in file
+
+    def _load(self, file: str, compiled: bool) -> types.CodeType | None:
+        with unwatched:
+            version = self.versions.current(file, compiled)
+        self.digests.outlines[prefix := self.versions.prefix(file)] = version.outline
+        self.seen[prefix] = None
+        if os.path.basename(file) == "conftest.py":
+            self.shared.add(f"file:{file[len(self._root) :]}")
+        self._readers.clear()
+        return version.code
+
+    def _watch_imports(self, loaders: Any, is_compiled_elsewhere: bool = False) -> None:
+        execute = loaders.exec_module
+
+        def exec_module(loader: Any, module: Any) -> None:
+            __tracebackhide__ = True
+            file = getattr(module.__spec__, "origin", None) or ""
+            if not self._is_own(file):
+                return execute(loader, module)  # type: ignore[no-any-return]
+            # A module runs once, for whichever test comes first, and then serves them all.
+            prefix = self.versions.prefix(file)
+            into = self._test_files[prefix] if file == self._collecting else self.shared
+            with self.scope(into):
+                if is_compiled_elsewhere:
+                    with contextlib.suppress(SyntaxError, ValueError, OSError, RecursionError):
+                        self._load(file, compiled=False)
+                execute(loader, module)
+            self._states[prefix] = state = State(vars(module))
+            self._prefix_of_module[id(module)] = prefix
+            self._caches.update({id(cache): cache for cache in state.caches})
+            return None
+
+        # Warnings and tracebacks pass over the import system's frames, which they know by this.
+        exec_module.__code__ = exec_module.__code__.replace(
+            co_filename="<frozen importlib._bootstrap>"
+        )
+        loaders.exec_module = exec_module
+
+    @contextlib.contextmanager
+    def scope(self, into: set[str]) -> Iterator[None]:
+        """What is seen within goes `into` the set, and not to whatever encloses it."""
+        outer = self.seen.copy()
+        self.seen.clear()
+        try:
+            yield
+        finally:
+            into.update(self.seen.copy())
+            self.seen.clear()
+            self.seen.update(outer)
+
+    @contextlib.contextmanager
+    def collecting(self, file: str, is_test_module: bool) -> Iterator[None]:
+        prefix = self.versions.prefix(file)
+        self._collecting = file if is_test_module else ""
+        with self.scope(keys := self._test_files[prefix]):
+            yield
+        self._collecting = ""
+        # One that registers something, or changes it, may affect any other.
+        outline = self.digests.outlines.get(prefix)
+        if self._changes(self._modules_of(keys) - {prefix}) or (outline and outline.has_effects):
+            self.shared |= keys
+
+    def finish_collection(self) -> None:
+        imported = {name for outline in self.digests.outlines.values() for name in outline.imports}
+        for prefix, keys in self._test_files.items():
+            if os.path.basename(prefix).removesuffix(".py:") in imported:
+                self.shared |= keys
+        self.shared.update(self.seen)
+        self.seen.clear()
+        self._changes(self._states)
+        self._used_caches()
+
+    @contextlib.contextmanager
+    def shared_fixture(self, name: str, uses: Callable[[], Iterable[str]]) -> Iterator[None]:
+        with self.scope(keys := self._fixtures[name]):
+            yield
+        keys.update(*(self._fixtures.get(other, ()) for other in list(uses()) if other != name))
+        self.seen.update(dict.fromkeys(keys))
+
+    def watch_fixture(self, name: str, value: Any) -> None:
+        self._fixture_states[name] = State({name: value})
+
+    def dependencies(
+        self, keys: set[str], file: str, fixtures: Iterable[str], is_probed: bool
+    ) -> set[str]:
+        """Adds to what a test has just seen. Unless it `is_probed`, it may have read any state."""
+        used = [name for name in fixtures if name in self._fixtures]
+        keys.update(*(self._fixtures[name] for name in used))
+        modules = self._modules_of(keys) | {self.versions.prefix(file)}
+        keys.update(*(self._test_files.get(prefix, ()) for prefix in modules))
+        changed = self._changes(modules) | self._used_caches()
+        for name, carried in self._carried.items():
+            if name in changed or not is_probed or not keys.isdisjoint(self._readers_of(name)):
+                keys |= carried
+        for name in changed:
+            self._carried[name] |= keys
+        for name in used:
+            if name in self._fixture_states and self._fixture_states[name].changes():
+                self._fixtures[name] |= keys
+        return keys
+
+    def _modules_of(self, keys: Iterable[str]) -> set[str]:
+        return {key[: key.rindex(":") + 1] for key in keys if key.startswith("code:")}
+
+    def _changes(self, prefixes: Iterable[str]) -> set[str]:
+        """In these modules, and in those that they can reach as `module.name`."""
+        states = {prefix: self._states[prefix] for prefix in prefixes if prefix in self._states}
+        for module in [module for state in states.values() for module in state.modules]:
+            if prefix := self._prefix_of_module.get(id(module)):
+                states[prefix] = self._states[prefix]
+        return set().union(*(state.changes() for state in states.values()))
+
+    def _used_caches(self) -> set[str]:
+        """A hit in a `functools.cache` runs no code at all, but it is counted."""
+        used: set[str] = set()
+        for key, cache in self._caches.items():
+            uses = sum(cache.cache_info()[:2])
+            if self._cache_uses.get(key, 0) != uses:
+                self._cache_uses[key] = uses
+                used.add(f"cache {key}")
+        return used
+
+    def _readers_of(self, name: str) -> set[str]:
+        if name not in self._readers:
+            # A private attribute is written `__name` and stored as `_Class__name`.
+            spellings = (
+                {name.encode(), name[name.find("__", 1) :].encode()}
+                if "__" in name[1:-2]
+                else {name.encode()}
+            )
+            self._readers[name] = {
+                prefix + function
+                for prefix, outline in self.digests.outlines.items()
+                for function, words in outline.words.items()
+                if function.endswith(name)
+                or any(s in words and s in words.split() for s in spellings)
+            }
+        return self._readers[name]
+
+    def shared_facts(self) -> list[str]:
+        self.shared.update(self.seen)
+        self.seen.clear()
+        for name in sys.modules.keys() - self._modules_noted:
+            self._modules_noted.add(name)
+            self._note_module(name, sys.modules.get(name))
+        return self.facts(sorted(self.shared))
+
+    def _note_module(self, name: str, module: Any) -> None:
+        package = name.partition(".")[0]
+        file = vars(module).get("__file__") if type(module) is types.ModuleType else None
+        if not isinstance(file, str) or package == "_maest" or self.inputs.is_scratch(file):
+            return
+        if file.startswith(os.path.dirname(os.__file__)) and "-packages/" not in file:
+            return
+        if not self._is_own(file):
+            self.shared.add(f"stat:{file}")
+        elif self.versions.prefix(file) not in self.digests.outlines:
+            self.shared.add(f"file:{file}")
+        # Native code reads files unseen.
+        if file.endswith(".so") and package not in _HARMLESS_EXTENSIONS:
+            self.shared.add("tree:data")
+
+    def facts(self, keys: Iterable[str]) -> list[str]:
+        with unwatched:
+            return list(map(self.digests.fact, keys))

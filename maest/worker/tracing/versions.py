@@ -1,0 +1,115 @@
+"""The outlines and probed code of the project's files, kept for their last few versions."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import gc
+import marshal
+import os
+import sys
+import types
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from .outline import Outline, add_probes, digest, outline_of
+
+# Changes whenever probes or outlines do, so that nothing made the old way is used.
+FORMAT = "maest1"
+_VERSIONS_KEPT = 5
+
+
+class Version(NamedTuple):
+    outline: Outline
+    source: bytes
+    code: types.CodeType | None
+
+
+class Versions:
+    def __init__(self, root: str, folder: str) -> None:
+        self._root = root
+        self._folder = folder
+
+    def prefix(self, file: str) -> str:
+        """What the keys of a file's functions start with."""
+        return f"code:{file.removeprefix(os.path.join(self._root, ''))}:"
+
+    def current(self, file: str, compiled: bool = False) -> Version:
+        """Raises what reading or compiling the file raises."""
+        with open(file, "rb") as stream:
+            source = stream.read()
+        entry = os.path.join(self._folder_of(file), digest(source))
+        version = _load(entry)
+        if version is None or (compiled and version.code is None):
+            tree = ast.parse(source, file)
+            outline, code = outline_of(tree, source), None
+            if compiled:
+                add_probes(tree, source, self.prefix(file))
+                code = compile(tree, file, "exec", dont_inherit=True)
+            version = Version(outline, source, code)
+            with contextlib.suppress(OSError):
+                _save(entry, version)
+        return version
+
+    def _folder_of(self, file: str) -> str:
+        flavour = FORMAT, sys.implementation.cache_tag, sys.flags.optimize
+        return os.path.join(self._folder, digest(repr((file, self._root, flavour)).encode()))
+
+    def revert(self, file: str, digests: dict[str, str]) -> None:
+        """Gives the file's live functions the bodies of a version that has these digests."""
+        file = os.path.join(self._root, file)
+        entries = _newest_first(self._folder_of(file))
+        versions = filter(None, map(_load, entries))
+        old = next((v for v in versions if digests.items() <= v.outline.digests.items()), None)
+        if old is None:
+            return
+        earlier, now = (dict(_nested(_code(v, file))) for v in (old, self.current(file)))
+        swaps = {
+            (code.co_firstlineno, code.co_name): earlier.get(path) for path, code in now.items()
+        }
+        gc.unfreeze()
+        for function in gc.get_objects():
+            if type(function) is types.FunctionType and function.__code__.co_filename == file:
+                live = function.__code__
+                code = swaps.get((live.co_firstlineno, live.co_name))
+                if code and code.co_freevars == live.co_freevars:
+                    function.__code__ = code
+
+
+def _code(version: Version, file: str) -> types.CodeType:
+    return version.code or compile(version.source, file, "exec", dont_inherit=True)
+
+
+def _nested(code: types.CodeType, prefix: str = "") -> Iterator[tuple[str, types.CodeType]]:
+    seen: Counter[str] = Counter()
+    for inner in code.co_consts:
+        if isinstance(inner, types.CodeType):
+            seen[inner.co_name] += 1
+            yield (path := f"{prefix}/{inner.co_name}#{seen[inner.co_name]}"), inner
+            yield from _nested(inner, path)
+
+
+def _load(entry: str) -> Version | None:
+    try:
+        with open(entry, "rb") as stream:
+            outline, source, code = marshal.loads(stream.read())
+    except (OSError, EOFError, ValueError, TypeError):
+        return None
+    return Version(Outline(*outline), source, code)
+
+
+def _save(entry: str, version: Version) -> None:
+    folder, draft = os.path.dirname(entry), f"{entry}.{os.getpid()}"
+    os.makedirs(folder, exist_ok=True)
+    with open(draft, "wb") as stream:
+        stream.write(marshal.dumps((tuple(version.outline), version.source, version.code)))
+    os.replace(draft, entry)
+    for stale in _newest_first(folder)[_VERSIONS_KEPT:]:
+        os.remove(stale)
+
+
+def _newest_first(folder: str) -> list[str]:
+    with contextlib.suppress(OSError):
+        return sorted((e.path for e in os.scandir(folder)), key=os.path.getmtime, reverse=True)
+    return []
