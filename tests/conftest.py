@@ -30,6 +30,14 @@ class Outcome:
     report: dict
 
     @property
+    def outcomes(self):
+        return {test["id"].rpartition("::")[2]: test["outcome"] for test in self.report["tests"]}
+
+    def of(self, name):
+        [test] = [test for test in self.report["tests"] if test["id"].endswith(f"::{name}")]
+        return test
+
+    @property
     def verdicts(self):
         return {unit["name"]: unit["verdict"] for unit in self.report["units"]}
 
@@ -53,7 +61,9 @@ class Project:
         inherited = {
             k: v for k, v in os.environ.items() if not k.startswith(("VIRTUAL_ENV", "PYTEST"))
         }
-        return inherited | {"TMPDIR": str(self.temporary)} | variables
+        return (
+            inherited | {"TMPDIR": str(self.temporary), "PYTHONDONTWRITEBYTECODE": "1"} | variables
+        )
 
     def start(self, *arguments, command=(sys.executable, "-m", "maest"), **variables):
         return subprocess.Popen(
@@ -67,7 +77,7 @@ class Project:
 
     def finish(self, process, report="report.json"):
         out, err = process.communicate(timeout=180)
-        assert "Traceback" not in out + err
+        assert "Traceback (most recent" not in out + err, out + err
         file = self.root / report
         return Outcome(
             process.returncode, out, err, json.loads(file.read_text()) if file.exists() else {}
@@ -79,6 +89,14 @@ class Project:
     def test(self, *arguments, budget=1.5, **options):
         usual = ["--budget", budget, "--jobs", 1, "--json", "report.json"]
         return self.maest("test", *usual, *arguments, **options)
+
+    def run(self, *arguments, **options):
+        return self.maest("run", "--json", "report.json", *arguments, **options)
+
+    def edit(self, name, old, new):
+        text = (self.root / name).read_text()
+        assert old in text
+        (self.root / name).write_text(text.replace(old, new))
 
     def pytest(self, *arguments, python=sys.executable, **variables):
         command = [

@@ -217,7 +217,7 @@ def test_each_kind_of_failing_example_has_a_reproducer_that_passes_once_mended(p
     found = faults(project.test("app.py"))
     assert sorted(name.split(".")[1] for name in found) == ["Counter", "greet", "last", "root"]
     reproducers = [fault["reproducer"] for fault in found.values()]
-    assert "4 failed" in project.pytest(*reproducers, PYTHONDONTWRITEBYTECODE="1").stdout
+    assert "4 failed" in project.pytest(*reproducers).stdout
     project.write("app.py", source.format(bug=0))
     project.assert_green(*reproducers)
 

@@ -8,16 +8,12 @@ import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
-from ..core.errors import MaestError
 from ..core.text import counted
 from ..ontology.suite import Attempt, Attempts, CloseLanes, Counted, Order, Publish, RunTests, Suite
 from .queue import Queue
 from .recheck import Recheck, Suspect
 
 Execute = Callable[[RunTests | CloseLanes | Publish], Awaitable[Attempts]]
-
-# Lanes that end before they have run anything, after which it is no use to start more.
-_MOST_STILLBORN = 3
 
 
 @dataclass
@@ -38,7 +34,7 @@ class Conductor:
         self._open: dict[str, list[int]] = {}
         self._suspects: dict[int, Suspect] = {}
         self._serials = itertools.count(1)
-        self._stillborn = self._busy = 0
+        self._busy = 0
         self._changed = asyncio.Event()
         # These fail in pytest's order, so a pass in another proves nothing.
         order = self.order
@@ -112,10 +108,6 @@ class Conductor:
     async def _run(self, work: RunTests) -> Attempts:
         found = await self.execute(work)
         self.stop = self.stop or found.stop
-        is_halted = self.stop or self.is_cancelled() or work.most_failures
-        self._stillborn = self._stillborn + 1 if found.ended and not found.results else 0
-        if self._stillborn > _MOST_STILLBORN and not is_halted:
-            raise MaestError("the processes that run the tests end as soon as they start")
         return found
 
     def _take(self, found: Attempts) -> None:

@@ -6,6 +6,8 @@ by their ids. The first request, `collect`, starts pytest; until then the proces
 
 from __future__ import annotations
 
+import atexit
+import gc
 import json
 import os
 import socket
@@ -33,6 +35,8 @@ class Control:
 
 def serve() -> None:
     die_with_parent()
+    # Importing and collecting make many objects and little garbage. The plugin turns it back on.
+    gc.disable()
     control = Control(int(sys.argv[2]))
     root = os.getcwd()
     sys.path.insert(0, root)
@@ -60,4 +64,9 @@ def serve() -> None:
     plugin = Plugin(tracker, control, requests[1:])
     status = int(pytest.main(arguments, plugins=[plugin]))
     sys.stdout.flush()
-    return control.send(plugin.awaiting, {"status": status, "errors": plugin.errors})
+    control.send(plugin.awaiting, {"status": status, "errors": plugin.errors})
+    # Exit handlers still run, but freeing a large suite's objects would take a second.
+    gc.freeze()
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    os._exit(status)

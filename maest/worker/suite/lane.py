@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import atexit
-import gc
 import marshal
 import mmap
 import os
@@ -72,7 +71,6 @@ def start_lane(
     with unwatched:
         if factory := getattr(session.config, "_tmp_path_factory", None):
             factory.getbasetemp()  # Once, since it empties the folder.
-        gc.freeze()
         pid = os.fork()
     if pid == 0:
         for other in [*others, ours.socket]:

@@ -28,11 +28,12 @@ Reply = Callable[[dict[str, Any]], None]
 @dataclass
 class _Batch:
     reply: Reply
+    tests: list[int]
     # Tests whose passes wait for a verdict too; None for all.
     held: set[int] | None
     most_failures: int
     results: list[dict[str, Any]] = field(default_factory=list)
-    running: tuple[int, float] | None = None
+    last_heard: float = field(default_factory=time.time)
 
 
 @dataclass(eq=False)
@@ -71,10 +72,17 @@ class Lanes:
     def sockets(self) -> list[socket.socket]:
         return [lane.link.socket for lane in self._lanes.values() if lane.link]
 
+    @property
+    def are_all_busy(self) -> bool:
+        """Whether each lane has several more results to give before it needs anything."""
+        batches = [lane.batch for lane in self._lanes.values()]
+        return bool(batches) and all(b and len(b.tests) - len(b.results) > 3 for b in batches)
+
     def run(
         self, reply: Reply, lane: str, held: list[int] | None, revert: list[str], **batch: Any
     ) -> None:
-        work = _Batch(reply, None if held is None else set(held), batch["most_failures"])
+        tests = [test for group in batch["groups"] for test in group]
+        work = _Batch(reply, tests, None if held is None else set(held), batch["most_failures"])
         if self._inline:
             self._own.batch = work
             signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -142,11 +150,11 @@ class Lanes:
 
     def _hear(self, lane: _Lane, message: dict[str, Any]) -> None:
         batch = lane.batch
-        if "starting" in message and batch:
-            batch.running = message["starting"], time.time()
-        elif "outcome" in message:
+        if "outcome" in message:
             self._take(lane, message)
-        elif "done" in message:
+        elif "masks" in message and batch:
+            for result, mask in zip(batch.results, message["masks"], strict=True):
+                result["depends"] = mask
             self._finish(lane, {"facts": message["facts"], "shared": message["shared"]})
         elif "broke" in message:
             raise RuntimeError(message["broke"])
@@ -171,7 +179,7 @@ class Lanes:
             return
         assert batch
         batch.results.append(result)
-        batch.running = None
+        batch.last_heard = time.time()
         if self._inline:
             return
         if is_failure or batch.held is None or test in batch.held:
@@ -194,8 +202,9 @@ class Lanes:
         lane.link.socket.close()
         os.kill(lane.pid, signal.SIGKILL)
         code = os.waitstatus_to_exitcode(os.waitpid(lane.pid, 0)[1])
-        if lane.batch and lane.batch.running and not lane.is_interrupted:
-            test, started = lane.batch.running
+        batch = lane.batch
+        if batch and len(batch.results) < len(batch.tests) and not lane.is_interrupted:
+            test, started = batch.tests[len(batch.results)], batch.last_heard
             how = (
                 f"exited with status {code}"
                 if code >= 0

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
+import gc
 import json
 import select
 import signal
+import sys
 import threading
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Any
@@ -21,7 +23,7 @@ from .lanes import Lanes, Reply
 if TYPE_CHECKING:
     from .collector import Control
 
-_POLL_SECONDS = 0.03
+_POLL_SECONDS, _GATHER_SECONDS = 0.03, 0.004
 # These choose tests or shape the output, and change no outcome.
 _INCIDENTAL_OPTIONS = {
     *("file_or_dir", "keyword", "markexpr", "deselect", "ignore", "ignore_glob", "maxfail"),
@@ -65,6 +67,9 @@ class Plugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
+        gc.freeze()  # Or each lane's collector would copy every page.
+        gc.enable()
+        sys.addaudithook(_thaw_when_searched)
         option = session.config.option
         is_broken = session.testsfailed and not option.continue_on_collection_errors
         if is_broken or option.collectonly or not session.items:
@@ -102,6 +107,9 @@ class Plugin:
                 handler(functools.partial(control.send, request["id"]), **request["with"])
             if requests:
                 lanes.attend([control.socket])
+            elif lanes.are_all_busy:
+                # Waking for every result would cost more than a short test does.
+                select.select([control.socket], [], [], _GATHER_SECONDS)
             ready = select.select([control.socket, *lanes.sockets], [], [], _POLL_SECONDS)[0]
             lanes.attend(ready)
             requests = control.receive() if control.socket in ready else []
@@ -127,6 +135,12 @@ class Plugin:
 
     def _finish(self) -> None:
         self._session.testscollected = len(self._session.items)
+
+
+def _thaw_when_searched(event: str, _: object) -> None:
+    """A test that searches the heap must find what was there before the freeze."""
+    if event in ("gc.get_objects", "gc.get_referrers"):
+        gc.unfreeze()
 
 
 def _obstacle_to_forking(config: pytest.Config) -> str:

@@ -38,26 +38,26 @@ class Runner:
         deadline = time.monotonic() + seconds
         tests = [index for group in groups for index in group]
         ends = {group[-1] for group in groups}
-        positions: dict[str, int] = {}
+        dependencies: list[set[str]] = []
         failures = 0
         tracker.digests.forget_files()
         for index, following in zip(tests, [*tests[1:], None], strict=True):
             if self._is_halted():
                 break
-            self._send({"starting": index})
             # At the end of a batch only the session's fixtures stay, for the next one.
             result, keys = self._run_one(
                 index, self._session if following is None else items[following]
             )
-            mask = sum(1 << positions.setdefault(key, len(positions)) for key in keys)
-            self._send(result | {"depends": f"{mask:x}"})
+            dependencies.append(keys)
+            self._send(result)
             failures += result["outcome"] in ("failed", "error")
             if 0 < most_failures <= failures or (index in ends and time.monotonic() > deadline):
                 break
         self._tear_down(self._session)
-        self._send(
-            {"done": True, "facts": tracker.facts(positions), "shared": tracker.shared_facts()}
-        )
+        tracker.inheritance.settle()
+        bits = {key: 1 << position for position, key in enumerate(set().union(*dependencies))}
+        masks = [f"{sum(map(bits.__getitem__, keys)):x}" for keys in dependencies]
+        self._send({"masks": masks, "facts": tracker.facts(bits), "shared": tracker.shared_facts()})
 
     def _run_one(self, index: int, following: Any) -> tuple[dict[str, Any], set[str]]:
         item, tracker = self._session.items[index], self._tracker
@@ -68,8 +68,8 @@ class Runner:
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         tracker.inputs.in_test = False
         seconds = time.perf_counter() - start
-        keys = tracker.dependencies(
-            keys, str(item.path), self._fixtures, isinstance(item, pytest.Function)
+        tracker.complete(
+            keys, str(item.path), self._fixtures, seconds, isinstance(item, pytest.Function)
         )
         return self._result(index) | {"started": started, "seconds": seconds}, keys
 

@@ -9,6 +9,7 @@ import collections
 import contextlib
 import functools
 import gc
+import operator
 import types
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -42,7 +43,8 @@ class State:
 
     def changes(self) -> set[str]:
         """The names of what has changed since the last call."""
-        if self._fingerprint() == self._last:
+        sizes, parts = self._fingerprint()
+        if sizes == self._last[0] and all(map(operator.is_, parts, self._last[1])):
             return set()
         names: set[str] = set()
         for watched, before in zip(self._watched, self._looks, strict=True):
@@ -51,11 +53,10 @@ class State:
         self._search() if self._searches < _MOST_SEARCHES else self._remember()
         return names - _UNNAMED
 
-    def _fingerprint(self) -> int:
-        referents = map(id, gc.get_referents(*self._small))
-        return hash(
-            (*referents, *map(len, self._large), *map(id, map(self._namespace.get, self._data)))
-        )
+    def _fingerprint(self) -> tuple[list[int], list[Any]]:
+        parts = gc.get_referents(*self._small)
+        parts += map(self._namespace.get, self._data)
+        return [len(parts), *map(len, self._large)], parts
 
     def _remember(self) -> None:
         things = [watched.thing for watched in self._watched[1:]]

@@ -14,6 +14,7 @@ from typing import Any
 
 from ..hooks import unwatched
 from .digests import Digests
+from .inheritance import Inheritance
 from .inputs import Inputs
 from .outline import SEEN, add_probes, digest
 from .state import State
@@ -36,21 +37,15 @@ class Tracker:
         self.digests = Digests(root, self.versions)
         self.seen: dict[str, None] = {}
         self.inputs = Inputs(root, self.seen, self.digests.started)
+        self.inheritance = Inheritance(self.digests.outlines)
         # What every test depends on.
         self.shared: set[str] = {"setup:"}
         self._root = os.path.join(root, "")
         self._collecting = ""
-        # By the prefix of their keys: what collecting a test file took, and each module's state.
+        # By the prefix of their keys: what collecting each test file took.
         self._test_files: dict[str, set[str]] = defaultdict(set)
-        self._states: dict[str, State] = {}
-        self._prefix_of_module: dict[int, str] = {}
         self._fixtures: dict[str, set[str]] = defaultdict(set)
         self._fixture_states: dict[str, State] = {}
-        # By the name of some state: what the tests that changed it depended on, and who reads it.
-        self._carried: dict[str, set[str]] = defaultdict(set)
-        self._readers: dict[str, set[str]] = {}
-        self._cache_uses: dict[int, int] = {}
-        self._caches: dict[int, Any] = {}
         self._modules_noted: set[str] = set()
 
     def install(self) -> None:
@@ -94,7 +89,6 @@ class Tracker:
         self.seen[prefix] = None
         if os.path.basename(file) == "conftest.py":
             self.shared.add(f"file:{file[len(self._root) :]}")
-        self._readers.clear()
         return version.code
 
     def _watch_imports(self, loaders: Any, is_compiled_elsewhere: bool = False) -> None:
@@ -113,9 +107,7 @@ class Tracker:
                     with contextlib.suppress(SyntaxError, ValueError, OSError, RecursionError):
                         self._load(file, compiled=False)
                 execute(loader, module)
-            self._states[prefix] = state = State(vars(module))
-            self._prefix_of_module[id(module)] = prefix
-            self._caches.update({id(cache): cache for cache in state.caches})
+            self.inheritance.watch(prefix, module)
             return None
 
         # Warnings and tracebacks pass over the import system's frames, which they know by this.
@@ -145,7 +137,9 @@ class Tracker:
         self._collecting = ""
         # One that registers something, or changes it, may affect any other.
         outline = self.digests.outlines.get(prefix)
-        if self._changes(self._modules_of(keys) - {prefix}) or (outline and outline.has_effects):
+        if self.inheritance.changes(self._modules_of(keys) - {prefix}) or (
+            outline and outline.has_effects
+        ):
             self.shared |= keys
 
     def finish_collection(self) -> None:
@@ -155,8 +149,7 @@ class Tracker:
                 self.shared |= keys
         self.shared.update(self.seen)
         self.seen.clear()
-        self._changes(self._states)
-        self._used_caches()
+        self.inheritance.start_afresh()
 
     @contextlib.contextmanager
     def shared_fixture(self, name: str, uses: Callable[[], Iterable[str]]) -> Iterator[None]:
@@ -168,62 +161,21 @@ class Tracker:
     def watch_fixture(self, name: str, value: Any) -> None:
         self._fixture_states[name] = State({name: value})
 
-    def dependencies(
-        self, keys: set[str], file: str, fixtures: Iterable[str], is_probed: bool
-    ) -> set[str]:
+    def complete(
+        self, keys: set[str], file: str, fixtures: Iterable[str], seconds: float, is_probed: bool
+    ) -> None:
         """Adds to what a test has just seen. Unless it `is_probed`, it may have read any state."""
         used = [name for name in fixtures if name in self._fixtures]
         keys.update(*(self._fixtures[name] for name in used))
         modules = self._modules_of(keys) | {self.versions.prefix(file)}
         keys.update(*(self._test_files.get(prefix, ()) for prefix in modules))
-        changed = self._changes(modules) | self._used_caches()
-        for name, carried in self._carried.items():
-            if name in changed or not is_probed or not keys.isdisjoint(self._readers_of(name)):
-                keys |= carried
-        for name in changed:
-            self._carried[name] |= keys
+        self.inheritance.add(keys, modules, seconds, reads_anything=not is_probed)
         for name in used:
             if name in self._fixture_states and self._fixture_states[name].changes():
                 self._fixtures[name] |= keys
-        return keys
 
     def _modules_of(self, keys: Iterable[str]) -> set[str]:
         return {key[: key.rindex(":") + 1] for key in keys if key.startswith("code:")}
-
-    def _changes(self, prefixes: Iterable[str]) -> set[str]:
-        """In these modules, and in those that they can reach as `module.name`."""
-        states = {prefix: self._states[prefix] for prefix in prefixes if prefix in self._states}
-        for module in [module for state in states.values() for module in state.modules]:
-            if prefix := self._prefix_of_module.get(id(module)):
-                states[prefix] = self._states[prefix]
-        return set().union(*(state.changes() for state in states.values()))
-
-    def _used_caches(self) -> set[str]:
-        """A hit in a `functools.cache` runs no code at all, but it is counted."""
-        used: set[str] = set()
-        for key, cache in self._caches.items():
-            uses = sum(cache.cache_info()[:2])
-            if self._cache_uses.get(key, 0) != uses:
-                self._cache_uses[key] = uses
-                used.add(f"cache {key}")
-        return used
-
-    def _readers_of(self, name: str) -> set[str]:
-        if name not in self._readers:
-            # A private attribute is written `__name` and stored as `_Class__name`.
-            spellings = (
-                {name.encode(), name[name.find("__", 1) :].encode()}
-                if "__" in name[1:-2]
-                else {name.encode()}
-            )
-            self._readers[name] = {
-                prefix + function
-                for prefix, outline in self.digests.outlines.items()
-                for function, words in outline.words.items()
-                if function.endswith(name)
-                or any(s in words and s in words.split() for s in spellings)
-            }
-        return self._readers[name]
 
     def shared_facts(self) -> list[str]:
         self.shared.update(self.seen)

@@ -68,7 +68,6 @@ class Versions:
         swaps = {
             (code.co_firstlineno, code.co_name): earlier.get(path) for path, code in now.items()
         }
-        gc.unfreeze()
         for function in gc.get_objects():
             if type(function) is types.FunctionType and function.__code__.co_filename == file:
                 live = function.__code__

@@ -1,0 +1,255 @@
+"""`maest run --changed` must run every test that an edit breaks, and few others."""
+
+import subprocess
+
+import pytest
+
+FILES = {
+    "core.py": """
+        def rate():
+            return 2
+        def for_import():
+            return 3
+        def for_fixture():
+            return 4
+        def for_memo():
+            return 5
+        def for_singleton():
+            return 6
+        def for_child():
+            return 7
+        def for_lazy_module():
+            return 8
+        def for_class_setup():
+            return 9
+        def for_fixture_memo():
+            return 10
+        def plain():
+            return 11
+        def documented():
+            "Twelve."
+            return 12
+        def text():
+            return '''
+        # thirteen
+        '''
+        """,
+    "app.py": """
+        import dataclasses, functools, os, pathlib
+        import core
+
+        LIMIT = 10
+        COMPUTED = core.for_import()
+        _memo = {}
+
+        @dataclasses.dataclass
+        class Options:
+            retries: int = 3
+
+        class Shape:
+            sides = 4
+
+        @functools.cache
+        def cached():
+            return core.rate()
+
+        def memoised():
+            if "key" not in _memo:
+                _memo["key"] = core.for_memo()
+            return _memo["key"]
+
+        class Engine:
+            _instance = None
+
+            @classmethod
+            def get(cls):
+                if cls._instance is None:
+                    cls._instance = core.for_singleton()
+                return cls._instance
+
+        class Lazy:
+            @functools.cached_property
+            def value(self):
+                return core.for_fixture_memo()
+
+        def data():
+            return pathlib.Path(__file__).with_name("data.txt").read_text()
+
+        def mode():
+            return os.getenv("APP_MODE", "usual")
+
+        def optional():
+            try:
+                import extra
+            except ImportError:
+                return "absent"
+        """,
+    "late.py": "import core\nVALUE = core.for_lazy_module()",
+    "data.txt": "one",
+    "plugins/first.cfg": "",
+    "conftest.py": """
+        import pytest, app, core
+
+        @pytest.fixture(scope="session")
+        def shared():
+            return core.for_fixture()
+
+        @pytest.fixture(scope="session")
+        def lazy():
+            return app.Lazy()
+
+        @pytest.fixture
+        def greeting():
+            return "hello"
+        """,
+    "pytest.ini": "[pytest]\n",
+    "test_app.py": """
+        import multiprocessing, os, subprocess, sys, unittest, warnings
+        import pytest, app, core, library
+
+        twice = pytest.mark.parametrize("n", [1, 2])
+
+        def test_constant(): assert app.LIMIT == 10
+        def test_default(): assert app.Options().retries == 3
+        def test_attribute(): assert app.Shape.sides == 4
+        def test_import_time(): assert app.COMPUTED == 3
+        def test_data(): assert app.data() == "one"
+        def test_exists(): assert not os.path.exists("flag.txt")
+        def test_listing(): assert os.listdir("plugins") == ["first.cfg"]
+        def test_variable(): assert app.mode() == "usual"
+        def test_optional(): assert app.optional() == "absent"
+        def test_plain(): assert core.plain() == 11
+        def test_docstring(): assert core.documented.__doc__ == "Twelve."
+        def test_text(): assert "thirteen" in core.text()
+        def test_greeting(greeting): assert greeting == "hello"
+        def test_library(): assert library.answer() == 42
+        def test_warning(): warnings.warn("old", DeprecationWarning)
+        def test_itself():
+            assert "right"
+        @twice
+        def test_cache(n): assert app.cached() == 2
+        @twice
+        def test_memo(n): assert app.memoised() == 5
+        @twice
+        def test_singleton(n): assert app.Engine.get() == 6
+        @twice
+        def test_fixture(shared, n): assert shared == 4
+        @twice
+        def test_fixture_memo(lazy, n): assert lazy.value == 10
+        @twice
+        def test_lazy_module(n): assert __import__("late").VALUE == 8
+
+        def test_subprocess():
+            program = "import core; exit(core.for_child())"
+            assert subprocess.call([sys.executable, "-c", program]) == 7
+
+        @pytest.mark.parametrize("method", ["fork", "spawn"])
+        def test_multiprocessing(method):
+            with multiprocessing.get_context(method).Pool(1) as pool:
+                assert pool.apply(core.for_child) == 7
+
+        class Case(unittest.TestCase):
+            @classmethod
+            def setUpClass(cls):
+                cls.value = core.for_class_setup()
+            def test_first(self): assert self.value == 9
+            def test_second(self): assert self.value == 9
+        """,
+}
+CHILDREN = {"test_subprocess", "test_multiprocessing"}
+# The file, what is replaced in it, the tests that then fail, and whether others may run too.
+EDITS = {
+    "function": ("core.py", "return 11", "return 0", {"test_plain"}, False),
+    "test": ("test_app.py", '"right"', '""', {"test_itself"}, False),
+    "comment_in_string": ("core.py", "# thirteen", "# other", {"test_text"}, False),
+    "cache": ("core.py", "return 2", "return 0", {"test_cache"}, False),
+    "memo": ("core.py", "return 5", "return 0", {"test_memo"}, False),
+    "singleton": ("core.py", "return 6", "return 0", {"test_singleton"}, False),
+    "fixture": ("core.py", "return 4", "return 0", {"test_fixture"}, False),
+    "fixture_memo": ("core.py", "return 10", "return 0", {"test_fixture_memo"}, False),
+    "class_setup": ("core.py", "return 9", "return 0", {"test_first", "test_second"}, False),
+    "child": ("core.py", "return 7", "return 0", CHILDREN, False),
+    "data": ("data.txt", "one", "two", {"test_data"}, False),
+    "new_file": ("flag.txt", None, "", {"test_exists"}, False),
+    "new_listed_file": ("plugins/second.cfg", None, "", {"test_listing"}, False),
+    "new_module": ("extra.py", None, "", {"test_optional"}, False),
+    "constant": ("app.py", "LIMIT = 10", "LIMIT = 11", {"test_constant"}, True),
+    "default": ("app.py", "int = 3", "int = 4", {"test_default"}, True),
+    "attribute": ("app.py", "sides = 4", "sides = 5", {"test_attribute"}, True),
+    "docstring": ("core.py", "Twelve", "Dozen", {"test_docstring"}, True),
+    "import_time": ("core.py", "return 3", "return 0", {"test_import_time"}, True),
+    "lazy_module": ("core.py", "return 8", "return 0", {"test_lazy_module"}, True),
+    "conftest": ("conftest.py", '"hello"', '"bye"', {"test_greeting"}, True),
+    "config": ("pytest.ini", "\n", "\nfilterwarnings = error:old\n", {"test_warning"}, True),
+    "dependency": ("../libraries/library.py", "42", "43", {"test_library"}, True),
+    "meddling_test_file": (
+        "test_zz.py",
+        None,
+        "import app\napp.LIMIT = 0",
+        {"test_constant"},
+        True,
+    ),
+}
+
+
+@pytest.fixture
+def recorded(project):
+    for name, text in FILES.items():
+        project.write(name, text)
+    library = project.write("../libraries/library.py", "def answer(): return 42")
+
+    def changed(**variables):
+        return project.run("--changed", "--jobs", 1, PYTHONPATH=str(library.parent), **variables)
+
+    assert set(changed().outcomes.values()) == {"passed"}
+    return changed
+
+
+def families(names):
+    return {name.partition("[")[0] for name in names}
+
+
+@pytest.mark.parametrize(("file", "old", "new", "broken", "is_broad"), EDITS.values(), ids=EDITS)
+def test_every_test_that_an_edit_breaks_is_run(project, recorded, file, old, new, broken, is_broad):
+    project.write(file, new) if old is None else project.edit(file, old, new)
+    outcome = recorded()
+    failed = {name for name, result in outcome.outcomes.items() if result != "passed"}
+    assert (outcome.status, families(failed)) == (1, broken)
+    assert (
+        not families(test["id"].rpartition("::")[2] for test in outcome.report["not_run"]) & broken
+    )
+    assert is_broad or families(outcome.outcomes) == broken | CHILDREN
+
+
+def test_a_changed_variable_runs_the_tests_that_read_it(recorded):
+    outcome = recorded(APP_MODE="other")
+    assert families(outcome.outcomes) == {"test_variable"} | CHILDREN
+    assert outcome.of("test_variable")["reason"] == "changed: the variable APP_MODE"
+
+
+def test_only_failed_and_new_tests_run_while_nothing_changes(project, recorded):
+    nothing = recorded()
+    assert (nothing.status, nothing.outcomes) == (0, {})
+    project.edit("core.py", "def plain():\n", "# A comment moves every line.\n\ndef plain():\n")
+    project.write("test_new.py", "def test_new(): pass\ndef test_red(): assert 0")
+    assert families(recorded().outcomes) == {"test_new", "test_red"} | CHILDREN
+    assert recorded().outcomes == {"test_red": "failed"}
+
+
+def test_passes_survive_switching_branches(project, recorded):
+    def git(*arguments):
+        identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"]
+        subprocess.run(
+            ["git", *identity, *arguments], cwd=project.root, check=True, capture_output=True
+        )
+
+    git("init", "-b", "main")
+    git("add", "*.py")
+    git("commit", "-m", "first")
+    git("switch", "-c", "other")
+    project.edit("core.py", "return 11", "return 10 + 1")
+    git("commit", "-am", "second")
+    assert families(recorded().outcomes) == {"test_plain"} | CHILDREN
+    for branch in ("main", "other"):
+        git("switch", branch)
+        assert recorded().outcomes == {}
