@@ -19,13 +19,15 @@ from pathlib import Path
 import psutil
 
 HERE = Path(__file__).resolve().parent
+# Outside the checkout, or a suite with no settings of its own would take maest's.
+CACHE = Path.home() / ".cache" / "maest-bench"
 PYNGUIN = "pynguin==0.48.0"
 PYNGUIN_SEARCH_SECONDS, PYNGUIN_DEADLINE_SECONDS = 30, 150
 
 
 def environment_with(requirements):
     name = hashlib.sha256(repr([sys.version, *sorted(requirements)]).encode()).hexdigest()[:12]
-    folder = HERE / ".cache" / name
+    folder = CACHE / name
     python = folder / "bin" / "python"
     if not (folder / "complete").exists():
         subprocess.run([sys.executable, "-m", "venv", "--clear", folder], check=True)
@@ -58,7 +60,7 @@ def measure(command, folder, core, deadline, variables=None):
         except psutil.NoSuchProcess:
             continue
         time.sleep(0.02)
-    return {"seconds": time.monotonic() - start, "MB": peak / 1e6}
+    return {"seconds": time.monotonic() - start, "MB": peak / 1e6, "status": process.returncode}
 
 
 def score(python, module, folder):
@@ -115,7 +117,7 @@ def summarise(tool, rows):
         {
             key: float(statistics.mean(row[key] for row in rows))
             for key in rows[0]
-            if key != "green"
+            if key not in ("green", "status")
         },
     )
     worst = {key: max(row[key] for row in rows) for key in ("seconds", "MB")}

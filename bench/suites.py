@@ -61,6 +61,8 @@ class Subject:
 
     def time(self, command, one_core=False, deadline=600):
         pin = ["taskset", "-c", str(min(os.sched_getaffinity(0)))] * one_core
+        if self.scratch / "report.json" in command:
+            (self.scratch / "report.json").unlink(missing_ok=True)
         start = time.monotonic()
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         subprocess.run(

@@ -24,6 +24,10 @@ FILES = {
             return 9
         def for_fixture_memo():
             return 10
+        def for_callback():
+            return 14
+        def for_cache_aside():
+            return 15
         def plain():
             return 11
         def documented():
@@ -36,7 +40,7 @@ FILES = {
         """,
     "app.py": """
         import dataclasses, functools, os, pathlib
-        import core
+        import core, store
 
         LIMIT = 10
         COMPUTED = core.for_import()
@@ -57,6 +61,14 @@ FILES = {
             if "key" not in _memo:
                 _memo["key"] = core.for_memo()
             return _memo["key"]
+
+        def with_callback():
+            return store.fetch("callback", core.for_callback)
+
+        def cache_aside():
+            if not store.has("aside"):
+                store.put("aside", core.for_cache_aside())
+            return store.fetch("aside", None)
 
         class Engine:
             _instance = None
@@ -83,6 +95,17 @@ FILES = {
                 import extra
             except ImportError:
                 return "absent"
+        """,
+    "store.py": """
+        _kept = {}
+        def has(key):
+            return key in _kept
+        def put(key, value):
+            _kept[key] = value
+        def fetch(key, compute):
+            if key not in _kept:
+                _kept[key] = compute()
+            return _kept[key]
         """,
     "late.py": "import core\nVALUE = core.for_lazy_module()",
     "data.txt": "one",
@@ -131,6 +154,10 @@ FILES = {
         @twice
         def test_memo(n): assert app.memoised() == 5
         @twice
+        def test_callback(n): assert app.with_callback() == 14
+        @twice
+        def test_cache_aside(n): assert app.cache_aside() == 15
+        @twice
         def test_singleton(n): assert app.Engine.get() == 6
         @twice
         def test_fixture(shared, n): assert shared == 4
@@ -169,6 +196,8 @@ EDITS = {
     "fixture_memo": ("core.py", "return 10", "return 0", {"test_fixture_memo"}, False),
     "class_setup": ("core.py", "return 9", "return 0", {"test_first", "test_second"}, False),
     "child": ("core.py", "return 7", "return 0", CHILDREN, False),
+    "callback": ("core.py", "return 14", "return 0", {"test_callback"}, True),
+    "cache_aside": ("core.py", "return 15", "return 0", {"test_cache_aside"}, True),
     "data": ("data.txt", "one", "two", {"test_data"}, False),
     "new_file": ("flag.txt", None, "", {"test_exists"}, False),
     "new_listed_file": ("plugins/second.cfg", None, "", {"test_listing"}, False),

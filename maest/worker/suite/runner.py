@@ -64,12 +64,13 @@ class Runner:
         self._last, self._fixtures = index, list(getattr(item, "fixturenames", ()))
         started, start = time.time(), time.perf_counter()
         tracker.inputs.in_test = True
-        with tracker.scope(keys := set[str]()):
+        seen: list[str] = []
+        with tracker.scope(seen.extend):
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         tracker.inputs.in_test = False
         seconds = time.perf_counter() - start
-        tracker.complete(
-            keys, str(item.path), self._fixtures, seconds, isinstance(item, pytest.Function)
+        keys = tracker.dependencies(
+            seen, str(item.path), self._fixtures, seconds, isinstance(item, pytest.Function)
         )
         return self._result(index) | {"started": started, "seconds": seconds}, keys
 

@@ -23,6 +23,7 @@ _MOST_SEARCHES = 25
 _COLLECTIONS = (dict, list, set, collections.deque)
 _PLAIN = {str, bytes, int, float, bool, complex, type(None), types.ModuleType, types.CodeType}
 _FOREIGN = {"logging", "typing", "re", "abc", "_abc", "_thread", "_pytest", "_io", "enum", "ctypes"}
+_CONTAINER_MODULES = ("weakref", "_weakrefset", "queue")
 _UNNAMED = {"__builtins__", "__spec__", "__loader__", "__annotations__", "__warningregistry__"}
 _CACHE: Any = type(functools.cache(len))
 
@@ -120,6 +121,9 @@ class State:
             tuple,
             frozenset,
         )
+        # The attributes of the standard library's own classes are not what the project calls them.
+        if type(attributes) is dict and cls.__module__ in _CONTAINER_MODULES:
+            return [(part, names) for part in attributes.values()]
         held = (
             self._namespace_of(attributes, names)
             if type(attributes) is dict and not is_wrapper

@@ -14,7 +14,7 @@ from typing import Any
 
 from ..hooks import unwatched
 from .digests import Digests
-from .inheritance import Inheritance
+from .inheritance import Footprint, Inheritance
 from .inputs import Inputs
 from .outline import SEEN, add_probes, digest
 from .state import State
@@ -102,7 +102,7 @@ class Tracker:
             # A module runs once, for whichever test comes first, and then serves them all.
             prefix = self.versions.prefix(file)
             into = self._test_files[prefix] if file == self._collecting else self.shared
-            with self.scope(into):
+            with self.scope(into.update):
                 if is_compiled_elsewhere:
                     with contextlib.suppress(SyntaxError, ValueError, OSError, RecursionError):
                         self._load(file, compiled=False)
@@ -117,14 +117,14 @@ class Tracker:
         loaders.exec_module = exec_module
 
     @contextlib.contextmanager
-    def scope(self, into: set[str]) -> Iterator[None]:
-        """What is seen within goes `into` the set, and not to whatever encloses it."""
+    def scope(self, keep: Callable[[list[str]], object]) -> Iterator[None]:
+        """What is seen within is given to `keep`, and not to whatever encloses it."""
         outer = self.seen.copy()
         self.seen.clear()
         try:
             yield
         finally:
-            into.update(self.seen.copy())
+            keep(list(self.seen))
             self.seen.clear()
             self.seen.update(outer)
 
@@ -132,7 +132,8 @@ class Tracker:
     def collecting(self, file: str, is_test_module: bool) -> Iterator[None]:
         prefix = self.versions.prefix(file)
         self._collecting = file if is_test_module else ""
-        with self.scope(keys := self._test_files[prefix]):
+        keys = self._test_files[prefix]
+        with self.scope(keys.update):
             yield
         self._collecting = ""
         # One that registers something, or changes it, may affect any other.
@@ -153,7 +154,8 @@ class Tracker:
 
     @contextlib.contextmanager
     def shared_fixture(self, name: str, uses: Callable[[], Iterable[str]]) -> Iterator[None]:
-        with self.scope(keys := self._fixtures[name]):
+        keys = self._fixtures[name]
+        with self.scope(keys.update):
             yield
         keys.update(*(self._fixtures.get(other, ()) for other in list(uses()) if other != name))
         self.seen.update(dict.fromkeys(keys))
@@ -161,18 +163,20 @@ class Tracker:
     def watch_fixture(self, name: str, value: Any) -> None:
         self._fixture_states[name] = State({name: value})
 
-    def complete(
-        self, keys: set[str], file: str, fixtures: Iterable[str], seconds: float, is_probed: bool
-    ) -> None:
-        """Adds to what a test has just seen. Unless it `is_probed`, it may have read any state."""
+    def dependencies(
+        self, seen: list[str], file: str, fixtures: Iterable[str], seconds: float, is_probed: bool
+    ) -> set[str]:
+        """Of a test that has just run. More are added by the next `inheritance.settle`."""
+        keys = set(seen)
         used = [name for name in fixtures if name in self._fixtures]
         keys.update(*(self._fixtures[name] for name in used))
         modules = self._modules_of(keys) | {self.versions.prefix(file)}
         keys.update(*(self._test_files.get(prefix, ()) for prefix in modules))
-        self.inheritance.add(keys, modules, seconds, reads_anything=not is_probed)
+        self.inheritance.add(Footprint(seen, keys, is_probed), modules, seconds)
         for name in used:
             if name in self._fixture_states and self._fixture_states[name].changes():
                 self._fixtures[name] |= keys
+        return keys
 
     def _modules_of(self, keys: Iterable[str]) -> set[str]:
         return {key[: key.rindex(":") + 1] for key in keys if key.startswith("code:")}
