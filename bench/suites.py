@@ -222,7 +222,7 @@ def watched(subject, edit):
     ) as process:
         idle = (line for line in process.stdout if line.startswith("Watching"))
         next(idle)
-        time.sleep(1)
+        time.sleep(3)  # A person takes at least as long over an edit.
         start = time.monotonic()
         with edit.applied():
             next(idle)

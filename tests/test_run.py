@@ -55,7 +55,7 @@ def note(text):
 def sections(output):
     """pytest's own report, from its errors to its totals, without what varies."""
     report = output[output.index("= ERRORS =") : re.search(r"\d+ failed.* in ", output).end()]
-    return sorted(re.sub(r"0x[0-9a-f]+|.*generated xml.*", "", report).splitlines())
+    return sorted(re.sub(r"0x[0-9a-f]+", "", report).splitlines())
 
 
 def test_outcomes_and_failure_output_are_pytests(project):
@@ -76,7 +76,12 @@ def test_outcomes_and_failure_output_are_pytests(project):
         "test_strict": "failed",
         "test_subtests": "failed",
     }
-    assert sections(outcome.out) == sections(project.pytest("-rA", "--junit-xml=plain.xml").stdout)
+    assert "Old.test_subtests (n=1)" in outcome.out
+    # pytest captures its own progress marks during subtests, and reports them as the test's output.
+    options = ["-q", "-rA", "-k", "not subtests"]
+    assert sections(project.run("--", *options).out) == sections(
+        project.pytest(*options[1:]).stdout
+    )
     assert len(list(ElementTree.parse(project.root / "junit.xml").iter("testcase"))) == 9
     assert {"planning", "prioritization", "execution"} <= set(outcome.report["messages"])
     assert not any(test["instability"] for test in outcome.report["tests"])
@@ -367,25 +372,43 @@ def test_an_interrupt_tears_fixtures_down_and_keeps_the_results(project, tmp_pat
     assert notes.read_text().split() == ["started", "released"]
 
 
-def test_watch_runs_what_each_edit_affects(project):
-    project.write("app.py", "def one():\n    return 1")
+def test_watch_runs_what_each_edit_affects(project, tmp_path):
+    project.write("notes.py", NOTE)
+    project.write("app.py", "def one():\n    return 1\ndef two():\n    return 2\nTWO = two()")
     project.write(
-        "test_it.py", "import app\ndef test_one(): assert app.one() == 1\ndef test_other(): pass"
+        "test_it.py",
+        """
+        import app, notes
+        notes.note("collected")
+        def test_one(): assert app.one() == 1
+        def test_two(): assert app.TWO == 2
+        """,
     )
-    process = project.start("run", "--watch", "--json", "report.json")
+    notes = tmp_path / "notes"
+    process = project.start(
+        "run", "--watch", "--jobs", 1, "--json", "report.json", NOTES=str(notes)
+    )
+    collections = 0
 
-    def next_outcomes():
+    def next_run(new_collections):
+        """Also waits for the collection that is made ahead of the next edit."""
+        nonlocal collections
         assert any(line.startswith("Watching") for line in process.stdout)
-        return [
-            test["outcome"]
-            for test in json.loads((project.root / "report.json").read_text())["tests"]
-        ]
+        collections += new_collections + 1
+        while len(notes.read_text().split()) < collections:
+            time.sleep(0.02)
+        assert len(notes.read_text().split()) == collections
+        tests = json.loads((project.root / "report.json").read_text())["tests"]
+        return {test["id"].rpartition("_")[2]: test["outcome"] for test in tests}
 
-    assert next_outcomes() == ["passed", "passed"]
-    project.edit("app.py", "return 1", "return 2")
-    assert next_outcomes() == ["failed"]
-    project.edit("app.py", "return 2", "return 1")
-    assert next_outcomes() == ["passed"]
+    assert next_run(1) == {"one": "passed", "two": "passed"}
+    project.edit("app.py", "return 1", "pass\n    return 0")
+    assert next_run(0) == {"one": "failed"}
+    project.edit("app.py", "return 0", "return 1")
+    assert next_run(0) == {"one": "passed"}
+    # This function ran on import, so the collection made ahead is of no use.
+    project.edit("app.py", "return 2", "return 0")
+    assert next_run(1) == {"one": "passed", "two": "failed"}
     process.send_signal(signal.SIGINT)
     assert project.finish(process).status == 130
 

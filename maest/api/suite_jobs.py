@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import contextlib
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -46,7 +47,9 @@ class SuiteJobs:
         watch: Callable[[RunReport], None] | None,
     ) -> RunReport:
         request = SuiteRequest(arguments=self._arguments, changed=changed)
-        job = self._begin(collector, request if replay is None else self._replaying(replay))
+        request = request if replay is None else self._replaying(replay)
+        job = self._begin(request)
+        collector.collect(request.arguments)
 
         async def main(interrupted: asyncio.Event) -> RunReport:
             # pytest collects while SPADE is imported.
@@ -73,10 +76,9 @@ class SuiteJobs:
         )
         return SuiteRequest(arguments=self._arguments or report.arguments, replay=lanes)
 
-    def _begin(self, collector: Collector, request: SuiteRequest) -> Job:
+    def _begin(self, request: SuiteRequest) -> Job:
         job = suite_job_for(self._root, self._given, request)
         self._store.begin(job.id, "run", request.arguments)
-        collector.collect(request.arguments)
         return job
 
     async def _carry_out(
@@ -109,12 +111,15 @@ class SuiteJobs:
             report = await self._carry_out(interface, job, collector, interrupted, time.monotonic())
             while True:
                 show(report)
-                # The next pytest is imported while there is nothing else to do.
-                with Collector(job.python, self._root) as collector:
-                    if not await watcher.next_change():
+                with contextlib.ExitStack() as collectors:
+                    # The next run is collected while there is nothing else to do.
+                    collector = collectors.enter_context(Collector(job.python, self._root))
+                    collector.collect(self._arguments, ahead=True)
+                    if not (files := await watcher.next_changes()):
                         return report.model_copy(update={"interrupted": True})
                     start = time.monotonic()
-                    job = self._begin(
-                        collector, SuiteRequest(arguments=self._arguments, changed=True)
-                    )
+                    if not await asyncio.to_thread(collector.catch_up, files):
+                        collector = collectors.enter_context(Collector(job.python, self._root))
+                        collector.collect(self._arguments)
+                    job = self._begin(SuiteRequest(arguments=self._arguments, changed=True))
                     report = await self._carry_out(interface, job, collector, interrupted, start)

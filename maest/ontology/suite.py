@@ -72,6 +72,8 @@ class RunTests(Model):
     most_failures: int = 0
     held: tuple[int, ...] | None = ()
     revert: tuple[str, ...] = ()
+    # For a run that only its outcomes are wanted of: pytest's tracebacks are slow to make.
+    brief: bool = False
 
 
 class Attempt(Model):

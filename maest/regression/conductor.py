@@ -175,11 +175,19 @@ class Conductor:
                 Publish(attempts=tuple((r.attempt.lane, i) for i, r in news.items()))
             )
 
-    async def _run_fresh(self, tests: Sequence[int], revert: Sequence[str]) -> dict[int, Counted]:
+    async def _run_fresh(
+        self, tests: Sequence[int], revert: Sequence[str] = (), may_count: bool = False
+    ) -> dict[int, Counted]:
         results: dict[int, Counted] = {}
         lane = f"recheck-{next(self._serials)}"
         while tests and self.stop in ("", "budget") and not self.is_cancelled():
-            work = RunTests(groups=(tuple(tests),), lane=lane, held=None, revert=tuple(revert))
+            work = RunTests(
+                groups=(tuple(tests),),
+                lane=lane,
+                held=None,
+                revert=tuple(revert),
+                brief=not may_count,
+            )
             found = await self._run(work)
             results |= {attempt.test: self._counted(attempt, found, 2) for attempt in found.results}
             tests = tests[len(found.results) :]

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from ..ontology.suite import Counted, Instability, Order
 
-# Runs tests one after another in a fresh lane, with the given facts' code in place of today's.
-RunFresh = Callable[[Sequence[int], Sequence[str]], Awaitable[dict[int, Counted]]]
+
+class RunFresh(Protocol):
+    """Runs tests in a new lane; with `revert`, on the code that those facts describe."""
+
+    async def __call__(
+        self, tests: Sequence[int], revert: Sequence[str] = (), may_count: bool = False
+    ) -> dict[int, Counted]: ...
 
 
 class Suspect(NamedTuple):
@@ -30,7 +35,7 @@ class Recheck:
         settled = {i: s.first for i, s in suspects.items() if self._is_known(s.first)}
         if not (doubted := sorted(suspects.keys() - settled)):
             return settled
-        alone = await self.run(doubted, ())
+        alone = await self.run(doubted)
         again = [i for i in doubted if _fails(suspects[i].first) and _fails(alone.get(i))]
         settled |= {i: suspects[i].first for i in again if suspects[i].was_in_order}
 
@@ -42,7 +47,7 @@ class Recheck:
 
         if rest := [i for i in doubted if i not in settled]:
             self.announce(len(rest))
-            in_order = await self.run(range(max(rest) + 1), ())
+            in_order = await self.run(range(max(rest) + 1), may_count=True)
             settled |= {i: r for i, r in in_order.items() if _fails(r) and i not in suspects}
             rest = [i for i in rest if i in in_order]
             labels = await self._explain({i: suspects[i] for i in rest}, alone, in_order)
@@ -71,7 +76,7 @@ class Recheck:
                 varied.append(index)
         if not varied:
             return labels
-        alone_again = await self.run(sorted(alone), ())
+        alone_again = await self.run(sorted(alone))
         by_lane: dict[str, list[int]] = {}
         for index in varied:
             labels[index] = "order-dependent"
@@ -82,7 +87,7 @@ class Recheck:
                 by_lane.setdefault(first.attempt.lane, []).append(index)
         # These differed only in maest's order; do they again?
         for indices in by_lane.values():
-            repeated = await self.run(max((suspects[i].sequence for i in indices), key=len), ())
+            repeated = await self.run(max((suspects[i].sequence for i in indices), key=len))
             for index in indices:
                 if _fails(repeated.get(index)) != _fails(suspects[index].first):
                     labels[index] = "flaky"

@@ -19,6 +19,7 @@ class Watcher:
         self._root = root
         self._stopped = stopped
         self._changed = asyncio.Event()
+        self._files: set[str] = set()
         self._is_running_tests = True
 
     async def __aenter__(self) -> Watcher:
@@ -43,12 +44,13 @@ class Watcher:
             ):
                 # What the tests themselves write must not start them again, and again.
                 if not self._is_running_tests or any(path.endswith(".py") for _, path in changes):
+                    self._files.update(path for _, path in changes)
                     self._changed.set()
         finally:
             self._changed.set()
 
-    async def next_change(self) -> bool:
-        """False once stopped."""
+    async def next_changes(self) -> list[str]:
+        """The files that have changed; none once stopped."""
         loop = asyncio.get_running_loop()
         settling = loop.call_later(_LATE_EVENT_SECONDS, setattr, self, "_is_running_tests", False)
         await self._changed.wait()
@@ -57,4 +59,5 @@ class Watcher:
         self._is_running_tests = True
         if self._watching.done():
             self._watching.result()
-        return not self._stopped.is_set()
+        files, self._files = sorted(self._files), set()
+        return [] if self._stopped.is_set() else files

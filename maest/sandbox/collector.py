@@ -45,9 +45,18 @@ class Collector:
         self._process.wait()
         self._socket.close()
 
-    def collect(self, arguments: Sequence[str]) -> None:
+    def collect(self, arguments: Sequence[str], ahead: bool = False) -> None:
+        """If `ahead`, it then waits to be told to `catch_up`."""
         with contextlib.suppress(ConnectionError):  # `described` says why it has ended.
-            self._socket.sendall(_request(0, "collect", {"arguments": arguments}))
+            self._socket.sendall(_request(0, "collect", {"arguments": arguments, "ahead": ahead}))
+
+    def catch_up(self, files: Sequence[str]) -> bool:
+        """Blocks. False if these edits need a new collection."""
+        try:
+            self._socket.sendall(_request(0, "catch_up", {"files": files}))
+            return self._socket.recv(1) == b"+"
+        except ConnectionError:
+            return False
 
     @contextlib.asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:

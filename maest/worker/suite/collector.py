@@ -1,7 +1,7 @@
 """Is pytest, as `python -m pytest` would be, except that the agents say what runs where and when.
 
 Started as `boot.py suite DESCRIPTOR`. Requests and replies are JSON lines on that socket, matched
-by their ids. The first request, `collect`, starts pytest; until then the process waits, warm.
+by their ids. The first request, `collect`, starts pytest.
 """
 
 from __future__ import annotations
@@ -22,12 +22,19 @@ class Control:
     def __init__(self, descriptor: int) -> None:
         self.socket = socket.socket(fileno=out_of_the_way(descriptor))
         self._buffer = b""
+        self._waiting: list[dict[str, Any]] = []
 
     def receive(self) -> list[dict[str, Any]]:
+        """Waits for more data, and gives the requests that are then whole."""
         if not (data := self.socket.recv(1 << 20)):
             os._exit(3)  # maest has gone.
         *lines, self._buffer = (self._buffer + data).split(b"\n")
         return list(map(json.loads, lines))
+
+    def next(self) -> dict[str, Any]:
+        while not self._waiting:
+            self._waiting = self.receive()
+        return self._waiting.pop(0)
 
     def send(self, request_id: int, result: dict[str, Any]) -> None:
         self.socket.sendall(json.dumps({"id": request_id, "result": result}).encode() + b"\n")
@@ -42,15 +49,13 @@ def serve() -> None:
     sys.path.insert(0, root)
     tracker = Tracker(root, os.path.join(root, ".maest", "cache"))
     tracker.install()
-    requests: list[dict[str, Any]] = []
     try:
         import pytest
         from _pytest.assertion import rewrite
 
         from .plugin import Plugin
 
-        while not requests:
-            requests = control.receive()
+        request = control.next()["with"]
     except KeyboardInterrupt:
         sys.exit(130)
     except ModuleNotFoundError as error:
@@ -59,9 +64,9 @@ def serve() -> None:
         return control.send(0, {"problem": f"{sys.executable} has pytest {pytest.__version__}"})
 
     tracker.install_in_pytest(rewrite)
-    arguments = requests[0]["with"]["arguments"]
+    arguments = request["arguments"]
     sys.argv[:] = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *arguments]
-    plugin = Plugin(tracker, control, requests[1:])
+    plugin = Plugin(tracker, control, request["ahead"])
     status = int(pytest.main(arguments, plugins=[plugin]))
     sys.stdout.flush()
     control.send(plugin.awaiting, {"status": status, "errors": plugin.errors})

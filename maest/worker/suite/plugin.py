@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import functools
 import gc
+import io
 import json
+import os
 import select
 import signal
 import sys
 import threading
 from collections.abc import Generator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import pytest
 
@@ -33,13 +35,14 @@ _INCIDENTAL_OPTIONS = {
 
 
 class Plugin:
-    def __init__(self, tracker: Tracker, control: Control, early: list[dict[str, Any]]) -> None:
+    def __init__(self, tracker: Tracker, control: Control, ahead: bool) -> None:
+        """If `ahead`, it collects in silence, and goes on only when told what has been edited."""
         self.errors: list[tuple[str, str]] = []
         # The request that is answered when pytest ends: `collect`, until it is `finish`.
         self.awaiting = 0
         self._tracker = tracker
         self._control = control
-        self._early = early
+        self._ahead = ahead
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
@@ -59,6 +62,34 @@ class Plugin:
         with self._tracker.collecting(str(collector.path), type(collector) is pytest.Module):
             yield
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_sessionstart(self, session: pytest.Session) -> None:
+        if self._ahead and session.config.pluginmanager.has_plugin("terminalreporter"):
+            writer = session.config.get_terminal_writer()
+            self._terminal, writer._file = writer._file, io.StringIO()
+
+    def _await_edits(self, session: pytest.Session) -> None:
+        """Ends the process if the edits call for another collection."""
+        config = session.config
+        files = self._control.next()["with"]["files"]
+        # Coverage has already counted the imports, by their old line numbers.
+        is_usable = (
+            session.items
+            and not session.testsfailed
+            and not config.pluginmanager.has_plugin("_cov")
+        )
+        with unwatched:
+            if not is_usable or not self._tracker.catch_up(files):
+                os._exit(0)
+        self._control.socket.sendall(b"+")
+        if reporter := config.pluginmanager.get_plugin("terminalreporter"):
+            writer = config.get_terminal_writer()
+            header, writer._file = writer._file, self._terminal
+            self._terminal.write(cast(io.StringIO, header).getvalue())
+            # The time spent waiting is not the tests'.
+            if start := getattr(reporter, "_session_start", None):
+                reporter._session_start = type(start)()
+
     def pytest_collectreport(self, report: pytest.CollectReport) -> None:
         if report.failed:
             self.errors.append(
@@ -67,6 +98,9 @@ class Plugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: pytest.Session) -> bool | None:
+        self._tracker.finish_collection()
+        if self._ahead:
+            self._await_edits(session)
         gc.freeze()  # Or each lane's collector would copy every page.
         gc.enable()
         sys.addaudithook(_thaw_when_searched)
@@ -75,7 +109,6 @@ class Plugin:
         if is_broken or option.collectonly or not session.items:
             return None
         self._session = session
-        self._tracker.finish_collection()
         obstacle = _obstacle_to_forking(session.config)
         self._lanes = Lanes(session, self._tracker, self._control.socket, inline=bool(obstacle))
         suite = {
@@ -97,7 +130,8 @@ class Plugin:
         return True
 
     def _serve(self) -> None:
-        control, lanes, requests = self._control, self._lanes, self._early
+        control, lanes = self._control, self._lanes
+        requests: list[dict[str, Any]] = []
         while True:
             for request in requests:
                 if request["do"] == "finish":

@@ -68,7 +68,11 @@ def publish(item: pytest.Item, events: bytes) -> None:
     hook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
     for kind, *details in marshal.loads(events):
         if kind == "report":
+            # pytest would quote a subtest's parameters a second time.
+            parameters = dict(details[0].get("_subtest.context", {}).get("kwargs", {}))
             report = config.hook.pytest_report_from_serializable(config=config, data=details[0])
+            if parameters and isinstance(parameters_now := report.context.kwargs, dict):
+                parameters_now.update(parameters)
             hook.pytest_runtest_logreport(report=report)
         else:
             nodeid, text, category, file, line = details

@@ -32,9 +32,11 @@ class Runner:
         self._last: int | None = None
         session.config.pluginmanager.register(self)
 
-    def run(self, groups: list[list[int]], seconds: float, most_failures: int) -> None:
+    def run(self, groups: list[list[int]], seconds: float, most_failures: int, brief: bool) -> None:
         """Starts no group after `seconds`, nor any test after `most_failures` (0 for no limit)."""
         items, tracker = self._session.items, self._tracker
+        if brief:
+            self._session.config.option.tbstyle = "native"
         deadline = time.monotonic() + seconds
         tests = [index for group in groups for index in group]
         ends = {group[-1] for group in groups}

@@ -24,6 +24,7 @@ _COLLECTIONS = (dict, list, set, collections.deque)
 _PLAIN = {str, bytes, int, float, bool, complex, type(None), types.ModuleType, types.CodeType}
 _FOREIGN = {"logging", "typing", "re", "abc", "_abc", "_thread", "_pytest", "_io", "enum", "ctypes"}
 _CONTAINER_MODULES = ("weakref", "_weakrefset", "queue")
+_IMMUTABLE = (staticmethod, classmethod, property, types.MethodType, tuple, frozenset)
 _UNNAMED = {"__builtins__", "__spec__", "__loader__", "__annotations__", "__warningregistry__"}
 _CACHE: Any = type(functools.cache(len))
 
@@ -113,14 +114,7 @@ class State:
         attributes = None
         with contextlib.suppress(AttributeError, TypeError):
             attributes = object.__getattribute__(thing, "__dict__")
-        is_wrapper = cls in (
-            staticmethod,
-            classmethod,
-            property,
-            types.MethodType,
-            tuple,
-            frozenset,
-        )
+        is_wrapper = cls in _IMMUTABLE
         # The attributes of the standard library's own classes are not what the project calls them.
         if type(attributes) is dict and cls.__module__ in _CONTAINER_MODULES:
             return [(part, names) for part in attributes.values()]

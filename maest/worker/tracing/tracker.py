@@ -18,7 +18,7 @@ from .inheritance import Footprint, Inheritance
 from .inputs import Inputs
 from .outline import SEEN, add_probes, digest
 from .state import State
-from .versions import FORMAT, Versions
+from .versions import FORMAT, Version, Versions, swap_code
 
 # Compiled, but they read no files of the project's.
 _HARMLESS_EXTENSIONS = {
@@ -46,6 +46,7 @@ class Tracker:
         self._test_files: dict[str, set[str]] = defaultdict(set)
         self._fixtures: dict[str, set[str]] = defaultdict(set)
         self._fixture_states: dict[str, State] = {}
+        self._imported: dict[str, Version] = {}
         self._modules_noted: set[str] = set()
 
     def install(self) -> None:
@@ -86,6 +87,7 @@ class Tracker:
         with unwatched:
             version = self.versions.current(file, compiled)
         self.digests.outlines[prefix := self.versions.prefix(file)] = version.outline
+        self._imported[file] = version
         self.seen[prefix] = None
         if os.path.basename(file) == "conftest.py":
             self.shared.add(f"file:{file[len(self._root) :]}")
@@ -151,6 +153,30 @@ class Tracker:
         self.shared.update(self.seen)
         self.seen.clear()
         self.inheritance.start_afresh()
+
+    def catch_up(self, files: list[str]) -> bool:
+        """Takes in edits made since the collection; False unless that is as good as a new one."""
+        used = self.shared.union(*self._test_files.values())
+        for file in files:
+            prefix, old = self.versions.prefix(file), self._imported.get(file)
+            if (
+                old is None
+                and not os.path.lexists(file)
+                and not any(file[len(self._root) :] in key for key in used)
+            ):
+                continue  # An editor's temporary file.
+            if old is None or old.code is None or f"file:{file[len(self._root) :]}" in used:
+                return False
+            try:
+                new = self.versions.current(file, compiled=True)
+            except (SyntaxError, ValueError, OSError, RecursionError):
+                return False
+            differing = old.outline.digests.items() ^ new.outline.digests.items()
+            if any(prefix + name in used for name, _ in differing) or not swap_code(file, old, new):
+                return False
+            self.digests.outlines[prefix] = new.outline
+        self.inheritance.start_afresh()
+        return True
 
     @contextlib.contextmanager
     def shared_fixture(self, name: str, uses: Callable[[], Iterable[str]]) -> Iterator[None]:

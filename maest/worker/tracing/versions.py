@@ -9,7 +9,7 @@ import marshal
 import os
 import sys
 import types
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -62,18 +62,28 @@ class Versions:
         entries = _newest_first(self._folder_of(file))
         versions = filter(None, map(_load, entries))
         old = next((v for v in versions if digests.items() <= v.outline.digests.items()), None)
-        if old is None:
-            return
-        earlier, now = (dict(_nested(_code(v, file))) for v in (old, self.current(file)))
-        swaps = {
-            (code.co_firstlineno, code.co_name): earlier.get(path) for path, code in now.items()
-        }
-        for function in gc.get_objects():
-            if type(function) is types.FunctionType and function.__code__.co_filename == file:
-                live = function.__code__
-                code = swaps.get((live.co_firstlineno, live.co_name))
-                if code and code.co_freevars == live.co_freevars:
-                    function.__code__ = code
+        if old:
+            swap_code(file, self.current(file), old)
+
+
+def swap_code(file: str, live: Version, wanted: Version) -> bool:
+    """Gives the file's functions the bodies that they have in another version; True if all."""
+    now, then = (dict(_nested(_code(version, file))) for version in (live, wanted))
+    swaps: dict[tuple[int, str], list[str]] = defaultdict(list)
+    for path, code in now.items():
+        swaps[code.co_firstlineno, code.co_name].append(path)
+    is_complete = True
+    for function in gc.get_objects():
+        if type(function) is types.FunctionType and function.__code__.co_filename == file:
+            current = function.__code__
+            # Two lambdas on a line differ only in their code.
+            paths = swaps[current.co_firstlineno, current.co_name]
+            same = [path for path in paths if now[path] == current]
+            other = then.get((same or paths)[0]) if same or len(paths) == 1 else None
+            if other and other.co_freevars == current.co_freevars:
+                function.__code__ = other
+            is_complete &= bool(same) and function.__code__ is other
+    return is_complete
 
 
 def _code(version: Version, file: str) -> types.CodeType:
