@@ -41,7 +41,10 @@ def ask(python, code):
 
 
 def measure(command, folder, core, deadline, variables=None):
-    """Wall seconds, and the peak megabytes resident in the whole process tree."""
+    """Wall seconds, and the peak megabytes resident in the whole process tree.
+
+    Pages that a fork shares with its parent are counted twice.
+    """
     start, peak = time.monotonic(), 0
     process = psutil.Popen(
         ["taskset", "-c", str(core), *command],

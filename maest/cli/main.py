@@ -159,7 +159,7 @@ def main(arguments: Sequence[str]) -> int:
 
 def run() -> NoReturn:
     # Collecting during the imports, and tearing them down at the end, would cost half a second.
-    gc.set_threshold(500_000)
+    gc.set_threshold(300_000)
     # A CI system that stops the job gets the results so far too.
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, signal.default_int_handler)

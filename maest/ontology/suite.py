@@ -1,8 +1,11 @@
-"""The work of running an existing suite. A test is known by its position in pytest's own order."""
+"""The work of running an existing suite. A test is known by its position in pytest's own order.
+
+What there is one of for each test is a tuple, which takes a tenth of a model's memory.
+"""
 
 from __future__ import annotations
 
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from .model import Model
 
@@ -76,13 +79,13 @@ class RunTests(Model):
     brief: bool = False
 
 
-class Attempt(Model):
+class Attempt(NamedTuple):
     """`depends` is a hexadecimal mask over the batch's facts."""
 
     test: int
     lane: str
     outcome: Outcome
-    message: str = ""
+    message: str
     started: float
     seconds: float
     depends: str = ""
@@ -126,7 +129,7 @@ class EndRun(Model):
     kind: Literal["end-run"] = "end-run"
 
 
-class Counted(Model):
+class Counted(NamedTuple):
     """The one result of a test."""
 
     id: str
@@ -136,6 +139,8 @@ class Counted(Model):
     instability: Instability = ""
     facts: str = ""
     shared: str = ""
+    # False for a failure that could not be rechecked.
+    is_settled: bool = True
 
 
 class Learn(Model):

@@ -79,7 +79,7 @@ def _universal(replay: Replay, survey: Survey) -> Claim | None:
 
 def _what_happened(seen: Observation) -> str:
     if seen.outcome == "crashed":
-        return f"the interpreter crashed ({seen.detail})"
+        return f"a crash ({seen.detail})"
     return seen.returned or seen.detail
 
 

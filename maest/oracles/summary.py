@@ -11,11 +11,11 @@ from ..ontology.evidence import Claim, Stop
 from ..ontology.report import Coverage, Fault, Report, Stopped, UnitResult, Verdict
 from ..ontology.tasks import Conclusion, Finding
 
-_MESSAGES = {
-    "doctest": "does not match the example in its docstring: expected {expected}, got {actual}",
-    "return_annotation": "returns {actual}, but is annotated to return {expected}",
-    "defined_names": "uses a name that has no value: {actual}",
-    "no_crash": "{actual}",
+_HEADLINES = {
+    "doctest": "does not match the example in its docstring",
+    "return_annotation": "returns a value against its annotation",
+    "defined_names": "uses a name that has no value",
+    "no_crash": "crashes the interpreter",
 }
 # For a unit that no test reaches, in the order in which they explain that.
 _STOP_VERDICTS: dict[Stop, Verdict] = {
@@ -61,7 +61,7 @@ def _fault(finding: Finding, reproducer: str) -> Fault:
         entry=claim.entry,
         oracle=claim.oracle,
         call=claim_call(claim),
-        message=_MESSAGES[claim.oracle].format(expected=expected, actual=actual),
+        message=f"{_HEADLINES[claim.oracle]}: expected {expected}; got {actual}",
         expected=expected,
         actual=actual,
         file=claim.place[0],

@@ -29,9 +29,9 @@ def learn(
             and any(f"code:{result.id.partition('::')[0]}:" in f for f in impact.own)
         )
         instability = "" if is_mended else result.instability
-        standings.append(
-            Result(result.id, attempt.outcome, attempt.seconds, attempt.message, instability)
-        )
+        # The same message next time would spare the failure its recheck.
+        message = attempt.message if result.is_settled else ""
+        standings.append(Result(result.id, attempt.outcome, attempt.seconds, message, instability))
         # A pass that held is replaced by this one, or has just been proved wrong.
         holding = impact.holding if impact else []
         others = [p.row for p in impacts.history.passes.get(result.id, ()) if p.row not in holding]

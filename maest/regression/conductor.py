@@ -149,7 +149,9 @@ class Conductor:
             self.results |= {i: result for i, result in late.items() if i not in self._suspects}
 
     async def _settle(self) -> None:
-        settled = {index: suspect.first for index, suspect in self._suspects.items()}
+        settled = {
+            i: suspect.first._replace(is_settled=False) for i, suspect in self._suspects.items()
+        }
         if settled and not self.suite.serial_because and self.stop in ("", "budget"):
             recheck = Recheck(self.order, self._run_fresh, self._announce_recheck)
             settled |= await recheck.settle(self._suspects)
@@ -167,7 +169,7 @@ class Conductor:
         for index, result in news.items():
             self.started.setdefault(index, result.attempt.started)
             if index in self.results:  # It passed in maest's order, and fails in pytest's.
-                news[index] = result.model_copy(update={"instability": "order-dependent"})
+                news[index] = result._replace(instability="order-dependent")
         self.results |= news
         self._suspects = {}
         if news:

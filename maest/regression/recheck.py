@@ -52,13 +52,13 @@ class Recheck:
             rest = [i for i in rest if i in in_order]
             labels = await self._explain({i: suspects[i] for i in rest}, alone, in_order)
             for index in rest:
-                settled[index] = in_order[index].model_copy(update={"instability": labels[index]})
+                settled[index] = in_order[index]._replace(instability=labels[index])
         return settled
 
     def _is_known(self, result: Counted) -> bool:
         test = result.attempt.test
         is_same = self.order.known_failures.get(test) == result.attempt.message
-        return _fails(result) and is_same and test not in self.order.unstable
+        return bool(result.attempt.message) and is_same and test not in self.order.unstable
 
     async def _explain(
         self, suspects: dict[int, Suspect], alone: dict[int, Counted], in_order: dict[int, Counted]

@@ -13,12 +13,6 @@ from .styles import BOLD, GREEN, RED, YELLOW, Line, undone_lines
 
 _MOST_LISTED, _MOST_STOPS = 5, 25
 _LIMITS = ("timed_out", "out_of_memory")
-_TITLES = {
-    "doctest": "does not match the example in its docstring",
-    "return_annotation": "returns a value against its annotation",
-    "defined_names": "uses a name that has no value",
-    "no_crash": "crashes the interpreter",
-}
 _VERDICTS: dict[Verdict, str] = {
     "passed": "passed",
     "failed": "failed",
@@ -49,7 +43,7 @@ def _labelled(label: str, text: str) -> Iterator[Line]:
 
 
 def _fault(fault: Fault) -> Iterator[Line]:
-    yield f"FAULT {fault.unit} {_TITLES[fault.oracle]}", RED
+    yield f"FAULT {fault.unit} {fault.message.partition(':')[0]}", RED
     yield from _labelled("at", f"{_near(fault.file)}:{fault.line}")
     yield from _labelled("call", fault.call)
     yield from _labelled("expected", fault.expected)

@@ -173,7 +173,10 @@ class Member(LinkedAgent):
     def on_stanza(self, sender: str, stanza: Any) -> None:
         label = stanza.get_metadata("reply-with") or ""
         try:
-            message = from_stanza(stanza, self.society.blobs)
+            # The facilitator only passes an answer on, so a large one can stay where it is.
+            message = from_stanza(
+                stanza, self.society.blobs, opens_answers=self.name != FACILITATOR
+            )
             label = message.reply_with
             self._dispatch(message)
         except (ValueError, NotUnderstood) as error:

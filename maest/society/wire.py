@@ -48,7 +48,7 @@ def to_stanza(message: Message, blobs: Blobs) -> Stanza:
     )
 
 
-def from_stanza(stanza: Stanza, blobs: Blobs) -> Message:
+def from_stanza(stanza: Stanza, blobs: Blobs, opens_answers: bool) -> Message:
     """Raises ValueError. The sender is the one that the server vouches for, whatever is claimed."""
     body = stanza.body or ""
     if len(body) > LARGEST_BODY:
@@ -59,7 +59,7 @@ def from_stanza(stanza: Stanza, blobs: Blobs) -> Message:
         fields["content"] = _contents().validate_json(body)
     else:
         fields = dict(kqml.loads(body))
-    if isinstance(fields["content"], Stored):
+    if isinstance(fields["content"], Stored) and (opens_answers or not fields.get("in_reply_to")):
         fields["content"] = _contents().validate_json(blobs.get(fields["content"].digest))
     return Message.model_validate(
         fields | {"sender": stanza.sender.user, "receiver": stanza.to.user}

@@ -7,7 +7,6 @@ import marshal
 import mmap
 import os
 import random
-import signal
 import socket
 import struct
 import sys
@@ -99,15 +98,7 @@ def _live(
             _take_own_files(session.config)
             _revert(tracker, revert)
         runner = Runner(session, tracker, send, lambda: bool(halted[0]), is_forked=True)
-        try:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-            for request in _requests(link):
-                runner.run(**request)
-        except KeyboardInterrupt:
-            send({"stopped": "interrupted"})
-        except pytest.exit.Exception as stop:
-            send({"stopped": "exit", "reason": stop.msg, "status": stop.returncode})
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        runner.attempt(lambda: [runner.run(**request) for request in _requests(link)])
         runner.close()
         atexit._run_exitfuncs()
         if not revert:

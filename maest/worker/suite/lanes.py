@@ -43,6 +43,7 @@ class _Lane:
     link: Link | None
     batch: _Batch | None = None
     is_interrupted: bool = False
+    status: int | None = None
 
 
 class Lanes:
@@ -83,13 +84,10 @@ class Lanes:
     ) -> None:
         tests = [test for group in batch["groups"] for test in group]
         work = _Batch(reply, tests, None if held is None else set(held), batch["most_failures"])
-        if self._inline:
+        if runner := self._inline:
             self._own.batch = work
-            signal.signal(signal.SIGINT, signal.default_int_handler)
-            try:
-                return self._inline.run(**batch)
-            finally:
-                self._finish(self._own, {"ended": True})
+            runner.attempt(lambda: runner.run(**batch))
+            return self._finish(self._own, {"ended": True})
         if lane not in self._lanes:
             others = [self._control, *self.sockets]
             self._lanes[lane] = _Lane(
@@ -132,8 +130,8 @@ class Lanes:
                 for message in lane.link.receive():
                     self._hear(lane, message)
             # A process that a test started may hold the socket open after the lane has died.
-            elif not ready and os.waitid(os.P_PID, lane.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
-                lane.link.is_open = False
+            elif not ready and (ended := os.waitpid(lane.pid, os.WNOHANG))[0]:
+                lane.status, lane.link.is_open = ended[1], False
             if not lane.link.is_open:
                 self._bury(lane)
             elif self._halted[0] and lane.batch:
@@ -200,8 +198,10 @@ class Lanes:
         assert lane.link
         del self._lanes[lane.name]
         lane.link.socket.close()
-        os.kill(lane.pid, signal.SIGKILL)
-        code = os.waitstatus_to_exitcode(os.waitpid(lane.pid, 0)[1])
+        if lane.status is None:
+            os.kill(lane.pid, signal.SIGKILL)
+            lane.status = os.waitpid(lane.pid, 0)[1]
+        code = os.waitstatus_to_exitcode(lane.status)
         batch = lane.batch
         if batch and len(batch.results) < len(batch.tests) and not lane.is_interrupted:
             test, started = batch.tests[len(batch.results)], batch.last_heard

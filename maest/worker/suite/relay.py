@@ -66,8 +66,14 @@ def _plain(value: Any) -> Any:
 def publish(item: pytest.Item, events: bytes) -> None:
     config, hook = item.config, item.ihook
     hook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
+    shared: dict[str, Any] = {"nodeid": item.nodeid, "location": item.location, "keywords": None}
     for kind, *details in marshal.loads(events):
         if kind == "report":
+            # pytest keeps every report to the end, so they had better not each hold a copy.
+            for name, value in shared.items():
+                details[0][name] = shared[name] = (
+                    value if details[0].get(name) == value else details[0][name]
+                )
             # pytest would quote a subtest's parameters a second time.
             parameters = dict(details[0].get("_subtest.context", {}).get("kwargs", {}))
             report = config.hook.pytest_report_from_serializable(config=config, data=details[0])

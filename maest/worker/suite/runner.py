@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import signal
 import time
 from collections.abc import Callable, Generator
 from typing import Any
@@ -31,6 +32,18 @@ class Runner:
         self._fixtures: list[str] = []
         self._last: int | None = None
         session.config.pluginmanager.register(self)
+
+    def attempt(self, work: Callable[[], object]) -> None:
+        """Says so if Ctrl-C or `pytest.exit` ends the work."""
+        try:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            work()
+        except KeyboardInterrupt:
+            self._send({"stopped": "interrupted"})
+        except pytest.exit.Exception as stop:
+            self._send({"stopped": "exit", "reason": stop.msg, "status": stop.returncode})
+        finally:
+            signal.signal(signal.SIGINT, lambda *_: None)
 
     def run(self, groups: list[list[int]], seconds: float, most_failures: int, brief: bool) -> None:
         """Starts no group after `seconds`, nor any test after `most_failures` (0 for no limit)."""
