@@ -28,6 +28,12 @@ FILES = {
             return 14
         def for_cache_aside():
             return 15
+        def close_session():
+            assert "session"
+        def close_module():
+            assert "module"
+        def for_file():
+            return "built"
         def plain():
             return 11
         def documented():
@@ -109,6 +115,7 @@ FILES = {
         """,
     "late.py": "import core\nVALUE = core.for_lazy_module()",
     "data.txt": "one",
+    "mocked.txt": "real",
     "plugins/first.cfg": "",
     "conftest.py": """
         import pytest, app, core
@@ -121,6 +128,23 @@ FILES = {
         def lazy():
             return app.Lazy()
 
+        @pytest.fixture(scope="session")
+        def connection():
+            yield
+            core.close_session()
+
+        @pytest.fixture(scope="module")
+        def server():
+            yield
+            core.close_module()
+
+        @pytest.fixture
+        def built(tmp_path_factory):
+            file = tmp_path_factory.getbasetemp() / "built.txt"
+            if not file.exists():
+                file.write_text(core.for_file())
+            return file
+
         @pytest.fixture
         def greeting():
             return "hello"
@@ -128,10 +152,20 @@ FILES = {
     "pytest.ini": "[pytest]\n",
     "test_app.py": """
         import multiprocessing, os, subprocess, sys, unittest, warnings
+        from unittest import mock
         import pytest, app, core, library
 
         twice = pytest.mark.parametrize("n", [1, 2])
 
+        def test_connection(connection): pass
+        def test_server(server): pass
+        def test_link(): assert not os.path.lexists("link")
+        @twice
+        def test_built(built, n): assert built.read_text() == "built"
+        def test_mocked():
+            with mock.patch("os.path.abspath"), mock.patch("os.getcwd") as getcwd:
+                assert open("mocked.txt").read() == "real"
+            getcwd.assert_not_called()
         def test_constant(): assert app.LIMIT == 10
         def test_default(): assert app.Options().retries == 3
         def test_attribute(): assert app.Shape.sides == 4
@@ -198,10 +232,13 @@ EDITS = {
     "child": ("core.py", "return 7", "return 0", CHILDREN, False),
     "callback": ("core.py", "return 14", "return 0", {"test_callback"}, True),
     "cache_aside": ("core.py", "return 15", "return 0", {"test_cache_aside"}, True),
+    "built_file": ("core.py", '"built"', '"other"', {"test_built"}, False),
+    "lstat": ("link", None, "", {"test_link"}, False),
+    "read_under_mocks": ("mocked.txt", "real", "other", {"test_mocked"}, False),
     "data": ("data.txt", "one", "two", {"test_data"}, False),
     "new_file": ("flag.txt", None, "", {"test_exists"}, False),
     "new_listed_file": ("plugins/second.cfg", None, "", {"test_listing"}, False),
-    "new_module": ("extra.py", None, "", {"test_optional"}, False),
+    "new_module": ("extra.py", None, "", {"test_optional"}, True),
     "constant": ("app.py", "LIMIT = 10", "LIMIT = 11", {"test_constant"}, True),
     "default": ("app.py", "int = 3", "int = 4", {"test_default"}, True),
     "attribute": ("app.py", "sides = 4", "sides = 5", {"test_attribute"}, True),
@@ -282,3 +319,10 @@ def test_passes_survive_switching_branches(project, recorded):
     for branch in ("main", "other"):
         git("switch", branch)
         assert recorded().outcomes == {}
+
+
+@pytest.mark.parametrize("scope", ["session", "module"])
+def test_a_shared_fixtures_teardown_counts_for_the_tests_that_use_it(project, recorded, scope):
+    project.edit("core.py", f'assert "{scope}"', "assert 0")
+    outcome = recorded()
+    assert (outcome.status, list(outcome.outcomes.values()).count("error")) == (1, 1)

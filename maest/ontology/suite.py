@@ -113,7 +113,7 @@ class LeaveOut(Model):
 
 
 class CloseLanes(Model):
-    """Answered with the errors in tearing down what outlived the batches."""
+    """Answered with the errors in tearing down what outlived the batches, and its `facts`."""
 
     kind: Literal["close-lanes"] = "close-lanes"
 
@@ -146,6 +146,8 @@ class Counted(NamedTuple):
 class Learn(Model):
     kind: Literal["learn"] = "learn"
     results: tuple[Counted, ...]
+    # The hash of further facts that every one of them depends on.
+    closing: str = ""
 
 
 class Learned(Model):

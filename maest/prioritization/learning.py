@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
-from ..ontology.suite import Counted
-from ..store.history import PASSES_KEPT, Pass, Result, add_passes, add_results
+from ..ontology.suite import Learn
+from ..store.history import (
+    PASSES_KEPT,
+    Pass,
+    Result,
+    add_passes,
+    add_results,
+    pack_facts,
+    unpack_facts,
+)
 from .impact import Impacts
 
 
 def learn(
     database: sqlite3.Connection,
-    results: Sequence[Counted],
+    work: Learn,
     impacts: Impacts,
     read: Callable[[str], bytes],
 ) -> None:
@@ -20,7 +28,7 @@ def learn(
     passes: dict[str, Pass] = {}
     superseded: list[int] = []
     standings = []
-    for result in results:
+    for result in work.results:
         attempt, impact = result.attempt, impacts.of(result.id)
         # A test whose own file has been edited gets a fresh start.
         is_mended = (
@@ -37,9 +45,15 @@ def learn(
         others = [p.row for p in impacts.history.passes.get(result.id, ()) if p.row not in holding]
         superseded += holding + others[PASSES_KEPT - 1 :]
         if result.facts and not attempt.is_failure:
-            passes[result.id] = Pass(result.facts, result.shared, attempt.depends)
+            passes[result.id] = Pass(
+                result.facts, f"{result.shared} {work.closing}".strip(), attempt.depends
+            )
     add_results(database, standings)
     digests = {
         digest for recorded in passes.values() for digest in (recorded.facts, recorded.shared)
     }
-    add_passes(database, passes, {digest: read(digest) for digest in digests}, superseded)
+    tables = {
+        name: pack_facts(f for part in name.split() for f in unpack_facts(read(part)))
+        for name in digests
+    }
+    add_passes(database, passes, tables, superseded)

@@ -12,6 +12,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ..core.errors import UsageError
 from ..core.text import printable
 from ..ontology.suite import FAILURES, Instability, Order, Suite
 from ..store.history import History, Standing
@@ -177,6 +178,8 @@ def replayed_order(suite: Suite, lanes: Sequence[Sequence[str]]) -> Order:
         "not in the run that is replayed" if test in positions else "replayed"
         for test in suite.tests
     ]
+    if not any(groups):
+        raise UsageError("none of the tests of that run exists any more")
     return Order(
         groups=tuple(filter(None, groups)), seconds=(-1.0,) * len(reasons), reasons=tuple(reasons)
     )

@@ -29,6 +29,8 @@ class Conductor:
     sequences: list[list[int]] = field(default_factory=list)
     # Why the run ended before its last test, if it did.
     stop: str = ""
+    # The hash of the facts behind the teardown of the session's fixtures.
+    closing: str = ""
 
     def __post_init__(self) -> None:
         self._open: dict[str, list[int]] = {}
@@ -142,6 +144,7 @@ class Conductor:
         """Fixtures that hold a port or a file must let go before anything is rechecked."""
         self._open.clear()
         found = await self.execute(CloseLanes())
+        self.closing = found.facts
         if late := {attempt.test: self._counted(attempt, found) for attempt in found.results}:
             await self.execute(
                 Publish(attempts=tuple((r.attempt.lane, i) for i, r in late.items()))
@@ -193,5 +196,5 @@ class Conductor:
             found = await self._run(work)
             results |= {attempt.test: self._counted(attempt, found, 2) for attempt in found.results}
             tests = tests[len(found.results) :]
-        await self.execute(CloseLanes())
+        self.closing = (await self.execute(CloseLanes())).facts
         return results

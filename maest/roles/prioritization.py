@@ -28,10 +28,10 @@ class Prioritization(Member):
         match task.work:
             case Prioritize(suite=suite):
                 return await self._prioritize(task.brief, suite)
-            case Learn(results=results):
+            case Learn() as work:
                 if impacts := self._impacts.pop(job.id, None):
                     with transaction(Path(job.root)) as database:
-                        learn(database, results, impacts, self.society.blobs.get)
+                        learn(database, work, impacts, self.society.blobs.get)
                 return Learned()
         raise NotUnderstood
 

@@ -85,7 +85,10 @@ class RegressionPlanning(Member):
     async def _learn(self, brief: Brief, conductor: Conductor) -> dict[str, Any]:
         # A replay's failures are not rechecked, so they are nothing to go by.
         is_replay = brief.job.suite and brief.job.suite.replay is not None
-        work = Learn(results=() if is_replay else tuple(conductor.results.values()))
+        work = Learn(
+            results=() if is_replay else tuple(conductor.results.values()),
+            closing=conductor.closing,
+        )
         try:
             await self.delegate(needs.PRIORITIZATION, brief, work, Learned, needs.PATIENCE_SECONDS)
         except (MaestError, UsageError) as error:

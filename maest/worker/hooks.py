@@ -2,11 +2,28 @@
 
 from __future__ import annotations
 
+import functools
+import glob
+import io
 import os
 import pathlib
 import threading
-from collections.abc import Callable
+import types
+from collections.abc import Callable, Iterable
 from typing import Any
+
+_PATHS = (str, bytes, os.PathLike, int)
+
+# Out of reach of a test's mocks, which a watcher must neither call nor be misled by.
+real = types.SimpleNamespace(
+    stat=os.stat,
+    listdir=os.listdir,
+    getcwd=os.getcwd,
+    fsdecode=os.fsdecode,
+    normpath=os.path.normpath,
+    join=os.path.join,
+    File=io.FileIO,
+)
 
 
 class _Unwatched(threading.local):
@@ -31,7 +48,7 @@ def watch_environment(note: Callable[[str], None]) -> None:
 
     def __getitem__(environ: Any, name: Any) -> Any:
         if isinstance(name, str | bytes):
-            note(os.fsdecode(name))
+            note(real.fsdecode(name))
         return read(environ, name)
 
     def __iter__(environ: Any) -> Any:
@@ -41,29 +58,42 @@ def watch_environment(note: Callable[[str], None]) -> None:
     cls.__getitem__, cls.__iter__ = __getitem__, __iter__
 
 
-def watch_file_tests(note: Callable[[Any], None]) -> None:
+class _Watched:
+    """Like the built-in that it stands for, it pickles by name and never becomes a method."""
+
+    def __init__(self, test: Callable[..., Any], note: Callable[[Any], None]) -> None:
+        functools.update_wrapper(self, test)
+        self.__module__ = "os"
+        self._test, self._note = test, note
+
+    def __reduce__(self) -> str:
+        return self._test.__name__
+
+    def __call__(self, path: Any, *args: Any, **kwargs: Any) -> Any:
+        if not unwatched.depth and isinstance(path, _PATHS):
+            with unwatched:
+                self._note(path)
+        return self._test(path, *args, **kwargs)
+
+
+def watch_file_tests(
+    note: Callable[[Any], None], names: Iterable[str] = ("stat", "access")
+) -> None:
     """`note` gets each path or descriptor that is tested, as by `os.path.exists`."""
-
-    def noting(test: Callable[..., Any]) -> Any:
-        def tested(path: Any, *args: Any, **kwargs: Any) -> Any:
-            if not unwatched.depth and isinstance(path, str | bytes | os.PathLike | int):
-                with unwatched:
-                    note(path)
-            return test(path, *args, **kwargs)
-
-        # Like a built-in function, this does not become a method when stored on a class.
-        return staticmethod(tested)
-
-    for name in ("stat", "access"):
+    # pathlib holds its own references, in Python 3.10 and 3.13.
+    holders = [vars(pathlib).get("_NormalAccessor"), vars(glob).get("_StringGlobber")]
+    abilities = (
+        os.supports_fd,
+        os.supports_dir_fd,
+        os.supports_follow_symlinks,
+        os.supports_effective_ids,
+    )
+    for name in names:
         original = getattr(os, name)
-        setattr(os, name, noting(original))
-        for able in (
-            os.supports_fd,
-            os.supports_dir_fd,
-            os.supports_follow_symlinks,
-            os.supports_effective_ids,
-        ):
+        watched = _Watched(original, note)
+        for holder in [os, *holders]:
+            if getattr(holder, name, None) is original:
+                setattr(holder, name, watched)
+        for able in abilities:
             if original in able:
-                able.add(getattr(os, name))
-    if accessor := vars(pathlib).get("_NormalAccessor"):  # Python 3.10
-        accessor.stat = os.stat
+                able.add(watched)

@@ -98,7 +98,7 @@ def _live(
             _take_own_files(session.config)
             _revert(tracker, revert)
         runner = Runner(session, tracker, send, lambda: bool(halted[0]), is_forked=True)
-        runner.attempt(lambda: [runner.run(**request) for request in _requests(link)])
+        runner.attempt(lambda: _serve(runner, link))
         runner.close()
         atexit._run_exitfuncs()
         if not revert:
@@ -111,12 +111,12 @@ def _live(
         os._exit(0)
 
 
-def _requests(link: Link) -> Iterator[dict[str, Any]]:
+def _serve(runner: Runner, link: Link) -> None:
     while link.is_open:
         for request in link.receive():
             if not request:
                 return
-            yield request
+            runner.run(**request)
 
 
 def _take_own_files(config: pytest.Config) -> None:

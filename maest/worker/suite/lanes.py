@@ -59,6 +59,7 @@ class Lanes:
         self._held: dict[tuple[str, int], bytes] = {}
         # Errors in the teardown of what outlived a batch.
         self._late: list[dict[str, Any]] = []
+        self._closing_facts: set[str] = set()
         self._halted = mmap.mmap(-1, 1)
         self._halted_at = 0.0
         self._closing: Reply | None = None
@@ -66,7 +67,11 @@ class Lanes:
         if inline:
             self._own = _Lane("", os.getpid(), None)
             self._inline = Runner(
-                session, tracker, lambda m: self._hear(self._own, m), lambda: False, False
+                session,
+                tracker,
+                lambda m: self._hear(self._own, m),
+                lambda: bool(session.shouldstop),
+                False,
             )
 
     @property
@@ -137,7 +142,7 @@ class Lanes:
             elif self._halted[0] and lane.batch:
                 self._hurry(lane)
         if self._closing and not self._lanes:
-            self._closing({"results": self._late})
+            self._closing({"results": self._late, "facts": sorted(self._closing_facts)})
             self._closing, self._halted[0], self._late = None, 0, []
 
     def _hurry(self, lane: _Lane) -> None:
@@ -154,6 +159,8 @@ class Lanes:
             for result, mask in zip(batch.results, message["masks"], strict=True):
                 result["depends"] = mask
             self._finish(lane, {"facts": message["facts"], "shared": message["shared"]})
+        elif "closing" in message:
+            self._closing_facts.update(message["closing"])
         elif "broke" in message:
             raise RuntimeError(message["broke"])
         elif "stopped" in message:

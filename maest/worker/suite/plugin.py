@@ -29,7 +29,17 @@ _POLL_SECONDS, _GATHER_SECONDS = 0.03, 0.004
 # These choose tests or shape the output, and change no outcome.
 _INCIDENTAL_OPTIONS = {
     *("file_or_dir", "keyword", "markexpr", "deselect", "ignore", "ignore_glob", "maxfail"),
-    *("lf", "failedfirst", "newfirst", "verbose", "reportchars", "tbstyle", "color", "xmlpath"),
+    *(
+        "lf",
+        "failedfirst",
+        "newfirst",
+        "verbose",
+        "quiet",
+        "reportchars",
+        "tbstyle",
+        "color",
+        "xmlpath",
+    ),
     *("durations", "durations_min", "no_header", "no_summary", "showlocals", "basetemp"),
 }
 
@@ -180,6 +190,8 @@ def _thaw_when_searched(event: str, _: object) -> None:
 def _obstacle_to_forking(config: pytest.Config) -> str:
     if config.getoption("usepdb", False) or config.getoption("trace", False):
         return "the debugger needs the terminal"
+    if config.getoption("stepwise", False):
+        return "--stepwise counts on it"
     for thread in threading.enumerate():
         owner = (
             getattr(getattr(thread, "_target", None), "__module__", None) or type(thread).__module__

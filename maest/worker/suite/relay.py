@@ -31,6 +31,9 @@ class Recorder:
         self.events.clear()  # Registering repeats the warnings of the collection.
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if report.passed and any(earlier.failed for earlier in self.reports):
+            # This is where pytest fails a test for its subtests, by a count that only a lane has.
+            self._config.hook.pytest_report_teststatus(report=report, config=self._config)
         self.reports.append(report)
         data = self._config.hook.pytest_report_to_serializable(config=self._config, report=report)
         self.events.append(("report", data))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import signal
 import time
 from collections.abc import Callable, Generator
@@ -70,6 +71,7 @@ class Runner:
                 break
         self._tear_down(self._session)
         tracker.inheritance.settle()
+        tracker.fixtures.end_batch()
         bits = {key: 1 << position for position, key in enumerate(set().union(*dependencies))}
         masks = [f"{sum(map(bits.__getitem__, keys)):x}" for keys in dependencies]
         self._send({"masks": masks, "facts": tracker.facts(bits), "shared": tracker.shared_facts()})
@@ -100,7 +102,9 @@ class Runner:
 
     def close(self) -> None:
         self._recorder.take()
+        known = set(self._tracker.shared)
         self._tear_down(None)
+        self._send({"closing": self._tracker.facts(self._tracker.shared - known)})
 
     def _tear_down(self, keeping: Any) -> None:
         """An error here is the last test's, as under pytest."""
@@ -112,6 +116,11 @@ class Runner:
         def tear_down() -> None:
             with capture.item_capture("teardown", item) if capture else contextlib.nullcontext():
                 self._session._setupstate.teardown_exact(keeping)
+                # As at the end of a session, so that `-W error` sees what was left unclosed.
+                plugin = item.config.pluginmanager.get_plugin("unraisableexception")
+                if keeping is None and (report := getattr(plugin, "collect_unraisable", None)):
+                    gc.collect()
+                    report(item.config)
 
         call = pytest.CallInfo.from_call(tear_down, "teardown")
         if call.excinfo:
@@ -126,10 +135,10 @@ class Runner:
         if fixturedef.scope == "function":
             yield
             return
-        with self._tracker.shared_fixture(fixturedef.argname, lambda: request.fixturenames):
+        with self._tracker.fixtures.setting_up(fixturedef, request):
             outcome = yield
         if outcome.excinfo is None:
-            self._tracker.watch_fixture(fixturedef.argname, outcome.get_result())
+            self._tracker.fixtures.watch(fixturedef.argname, outcome.get_result())
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self, item: Any) -> None:

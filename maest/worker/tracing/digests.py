@@ -20,6 +20,7 @@ import sys
 import time
 from collections.abc import Iterator
 
+from ..hooks import real
 from .outline import Outline, digest
 from .versions import Versions
 
@@ -29,10 +30,12 @@ UNSURE = "?"
 _LARGEST_HASHED = 4 << 20
 _VOLATILE = {"_", "PWD", "OLDPWD", "SHLVL", "PYTEST_CURRENT_TEST", "PYTEST_VERSION"}
 _READ_NATIVELY = re.compile(r"PYTHON.*|LC_.*|LD_.*|LANG|LANGUAGE|TZ|PATH")
-_NOT_INPUT = re.compile(r"\.coverage(\..*)?|.*\.(log|pyc|swp)|.*~")
+_NOT_INPUT = re.compile(r"\.coverage(\..*)?|.*\.(pyc|swp)|.*~")
 _NOT_DATA = re.compile(r".*\.(pyi?|md|rst)")
-_NOT_PROJECT = re.compile(r"\..*|__pycache__|node_modules|htmlcov")
-_REPORT_OPENING = b'{\n  "job": "'
+_NOT_PROJECT = re.compile(
+    r"\.(git|hg|maest|tox|nox|hypothesis|idea|\w+_cache)|__pycache__|node_modules|htmlcov"
+)
+_REPORT_OPENING = re.compile(rb'\{\n  "job": "|<\?xml[^>]*><testsuites name="pytest')
 
 
 class Digests:
@@ -67,28 +70,30 @@ class Digests:
         if (prefix := f"code:{file}:") not in self.outlines and file not in self._on_disk:
             self._on_disk[file] = None
             with contextlib.suppress(OSError, SyntaxError, ValueError, RecursionError):
-                self._on_disk[file] = self._versions.current(os.path.join(self._root, file)).outline
+                self._on_disk[file] = self._versions.current(
+                    os.path.join(self._root, file), compiled=True
+                ).outline
         outline = self.outlines.get(prefix) or self._on_disk[file]
         return outline.digests.get(name, "absent") if outline else UNSURE
 
     def _file(self, path: str, settled: bool = True) -> str:
-        path = os.path.join(self._root, path)
+        path = real.join(self._root, path)
         try:
-            status = os.stat(path)
+            status = real.stat(path)
             if not stat.S_ISREG(status.st_mode):
                 return "folder" if stat.S_ISDIR(status.st_mode) else UNSURE
             if settled and status.st_ctime_ns > self.started:
                 return UNSURE
             if status.st_size > _LARGEST_HASHED:
                 return f"{status.st_size}@{status.st_ctime_ns}"
-            with open(path, "rb") as file:
+            with real.File(path) as file:
                 return f"{digest(file.read())}/{status.st_mode & 0o700:o}"
         except OSError as error:
             return f"errno {error.errno}"
 
     def _dir(self, path: str) -> str:
         try:
-            names = os.listdir(os.path.join(self._root, path))
+            names = real.listdir(real.join(self._root, path))
         except OSError as error:
             return f"errno {error.errno}"
         caches = ("__pycache__", ".pytest_cache", ".maest")
@@ -96,7 +101,7 @@ class Digests:
 
     def _stat(self, path: str) -> str:
         try:
-            status = os.stat(path)
+            status = real.stat(path)
         except OSError as error:
             return f"errno {error.errno}"
         return f"{status.st_size}@{status.st_mtime_ns}"
@@ -112,7 +117,8 @@ class Digests:
         with contextlib.suppress(OSError):
             for entry in list(os.scandir(folder)):
                 if not entry.is_dir(follow_symlinks=False):
-                    if not _NOT_INPUT.fullmatch(entry.name) and not _is_report(entry):
+                    is_log = folder == self._root and entry.name.endswith(".log")
+                    if not (is_log or _NOT_INPUT.fullmatch(entry.name) or _is_report(entry)):
                         yield os.path.relpath(entry.path, self._root)
                 elif not _NOT_PROJECT.fullmatch(entry.name) and not os.path.exists(
                     f"{entry.path}/pyvenv.cfg"
@@ -136,7 +142,8 @@ def _of(value: object) -> str:
 
 
 def _is_report(entry: os.DirEntry[str]) -> bool:
-    if not entry.name.endswith(".json") or not entry.is_file():
+    """Written by each run, and read by none."""
+    if not entry.name.endswith((".json", ".xml")) or not entry.is_file():
         return False
-    with open(entry.path, "rb") as file:
-        return file.read(len(_REPORT_OPENING)) == _REPORT_OPENING
+    with real.File(entry.path) as file:
+        return bool(_REPORT_OPENING.match(file.read(200)))

@@ -11,7 +11,7 @@ import tempfile
 from importlib.abc import MetaPathFinder
 from typing import Any
 
-from ..hooks import unwatched, watch_environment, watch_file_tests
+from ..hooks import real, unwatched, watch_environment, watch_file_tests
 
 # Whatever another process does may depend on anything.
 OPAQUE = ("tree:all", "env:*")
@@ -28,11 +28,15 @@ _SYSTEM = ("/proc/", "/sys/", "/dev/")
 
 
 class Inputs(MetaPathFinder):
-    def __init__(self, root: str, seen: dict[str, None], started: int) -> None:
+    def __init__(self, root: str, seen: dict[str, None], shared: set[str], started: int) -> None:
         self.in_test = False
         self._root = root
         self._inside = os.path.join(root, "")
         self._seen = seen
+        self._shared = shared
+        # Temporary files that the current test has written and read.
+        self.written: list[str] = []
+        self.read: list[str] = []
         self._started = started
         self._library = os.path.join(os.path.dirname(os.__file__), "")
         self._temporary = os.path.join(os.path.realpath(tempfile.gettempdir()), "")
@@ -40,8 +44,10 @@ class Inputs(MetaPathFinder):
 
     def install(self) -> None:
         watch_environment(lambda name: self._seen.__setitem__(f"env:{name}", None))
-        watch_file_tests(lambda path: self._note("file", path, is_read=False))
-        sys.meta_path.append(self)
+        watch_file_tests(
+            lambda path: self._note("file", path, is_read=False), ["stat", "lstat", "access"]
+        )
+        sys.meta_path.insert(0, self)
         handlers = {
             "open": self._open,
             "sqlite3.connect": lambda args: self._note("file", args[0], is_read=True),
@@ -66,12 +72,13 @@ class Inputs(MetaPathFinder):
         vars(_posixsubprocess)["fork_exec"] = noting
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> None:
-        """Comes last, so this is a module that is not there, but could be written."""
-        for folder in path or sys.path:
-            place = os.path.join(os.path.abspath(folder), name.rpartition(".")[2])
+        """A file that is not there yet could change what an import inside a test means."""
+        for folder in (path or sys.path) if self.in_test else ():
+            place = real.join(_absolute(folder), name.rpartition(".")[2])
             if place.startswith(self._inside) and not _BY_PRODUCT.fullmatch(place):
-                relative = place[len(self._inside) :]
-                self._seen.update(dict.fromkeys([f"file:{relative}.py", f"file:{relative}"]))
+                for file in (f"{place}.py", f"{place}/__init__.py"):
+                    if _changed_at(file) is None:
+                        self._shared.add(f"file:{file[len(self._inside) :]}")
 
     def _process(self, args: tuple[Any, ...]) -> None:
         # While they are imported, libraries ask the system's programs about the machine.
@@ -86,13 +93,16 @@ class Inputs(MetaPathFinder):
         path, _, flags = args
         if not flags & (os.O_WRONLY | os.O_TRUNC | os.O_EXCL):
             self._note("file", path, is_read=True)
+        elif self.in_test and not isinstance(path, int):
+            with contextlib.suppress(OSError):
+                self.written.append(_absolute(path))
 
     def _list(self, args: tuple[Any, ...]) -> None:
         self._note("dir", "." if args[0] is None else args[0], is_read=False)
 
     def _note(self, kind: str, path: Any, is_read: bool) -> None:
         try:
-            path = os.path.abspath(os.fsdecode(path))
+            path = _absolute(path)
         except (TypeError, ValueError, OSError):  # A descriptor, or no path at all.
             return
         if (
@@ -107,14 +117,25 @@ class Inputs(MetaPathFinder):
             self._seen[f"{kind}:{path[len(self._inside) :] or '.'}"] = None
         elif not self.is_scratch(path):
             self._seen[f"{kind}:{path}"] = None
+        elif self.in_test:
+            self.read.append(path)
 
     def is_scratch(self, path: str) -> bool:
         """In the temporary folder, and not there before the run."""
-        if not (path + os.sep).startswith(self._temporary) or path.startswith(self._inside):
-            return False
-        with contextlib.suppress(OSError), unwatched:
-            return os.stat(path).st_ctime_ns > self._started
-        return True
+        is_temporary = f"{path}/".startswith(self._temporary) and not path.startswith(self._inside)
+        return is_temporary and (_changed_at(path) or self._started + 1) > self._started
+
+
+def _changed_at(path: str) -> int | None:
+    try:
+        return int(real.stat(path).st_ctime_ns)
+    except OSError:
+        return None
+
+
+def _absolute(path: Any) -> str:
+    name = real.fsdecode(path)
+    return str(real.normpath(name if name.startswith("/") else real.join(real.getcwd(), name)))
 
 
 def _actor() -> str:

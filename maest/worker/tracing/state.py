@@ -12,7 +12,7 @@ import gc
 import operator
 import types
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 _MOST_OBJECTS, _DEPTH = 4000, 7
@@ -58,12 +58,16 @@ class State:
     def _fingerprint(self) -> tuple[list[int], list[Any]]:
         parts = gc.get_referents(*self._small)
         parts += map(self._namespace.get, self._data)
+        # From Python 3.13 an instance's `__dict__` has no referents of its own.
+        parts += chain.from_iterable(map(dict.values, self._namespaces))
         return [len(parts), *map(len, self._large)], parts
 
     def _remember(self) -> None:
         things = [watched.thing for watched in self._watched[1:]]
         self._large = [self._namespace, *(thing for thing in things if _is_large(thing))]
-        self._small = [thing for thing in things if not _is_large(thing)]
+        small = [watched for watched in self._watched[1:] if not _is_large(watched.thing)]
+        self._small = [watched.thing for watched in small if watched.names]
+        self._namespaces = [watched.thing for watched in small if not watched.names]
         # A module of thousands of tests is not to cost more a test than a small one.
         self._data = [
             n for n, value in self._namespace.items() if type(value) is not types.FunctionType

@@ -14,10 +14,10 @@ from typing import Any
 
 from ..hooks import unwatched
 from .digests import Digests
+from .fixtures import Fixtures
 from .inheritance import Footprint, Inheritance
 from .inputs import Inputs
 from .outline import SEEN, add_probes, digest
-from .state import State
 from .versions import FORMAT, Version, Versions, swap_code
 
 # Compiled, but they read no files of the project's.
@@ -36,16 +36,17 @@ class Tracker:
         self.versions = Versions(root, cache)
         self.digests = Digests(root, self.versions)
         self.seen: dict[str, None] = {}
-        self.inputs = Inputs(root, self.seen, self.digests.started)
         self.inheritance = Inheritance(self.digests.outlines)
         # What every test depends on.
         self.shared: set[str] = {"setup:"}
+        self.inputs = Inputs(root, self.seen, self.shared, self.digests.started)
         self._root = os.path.join(root, "")
         self._collecting = ""
         # By the prefix of their keys: what collecting each test file took.
         self._test_files: dict[str, set[str]] = defaultdict(set)
-        self._fixtures: dict[str, set[str]] = defaultdict(set)
-        self._fixture_states: dict[str, State] = {}
+        self.fixtures = Fixtures(self.scope, self.shared)
+        # By temporary file, what the test that wrote it depended on.
+        self._writers: dict[str, set[str]] = {}
         self._imported: dict[str, Version] = {}
         self._modules_noted: set[str] = set()
 
@@ -178,30 +179,20 @@ class Tracker:
         self.inheritance.start_afresh()
         return True
 
-    @contextlib.contextmanager
-    def shared_fixture(self, name: str, uses: Callable[[], Iterable[str]]) -> Iterator[None]:
-        keys = self._fixtures[name]
-        with self.scope(keys.update):
-            yield
-        keys.update(*(self._fixtures.get(other, ()) for other in list(uses()) if other != name))
-        self.seen.update(dict.fromkeys(keys))
-
-    def watch_fixture(self, name: str, value: Any) -> None:
-        self._fixture_states[name] = State({name: value})
-
     def dependencies(
-        self, seen: list[str], file: str, fixtures: Iterable[str], seconds: float, is_probed: bool
+        self, seen: list[str], file: str, fixtures: list[str], seconds: float, is_probed: bool
     ) -> set[str]:
         """Of a test that has just run. More are added by the next `inheritance.settle`."""
         keys = set(seen)
-        used = [name for name in fixtures if name in self._fixtures]
-        keys.update(*(self._fixtures[name] for name in used))
+        keys.update(
+            *self.fixtures.made_by(fixtures), *(self._writers.get(p, ()) for p in self.inputs.read)
+        )
+        self._writers.update(dict.fromkeys(self.inputs.written, keys))
+        self.inputs.read, self.inputs.written = [], []
         modules = self._modules_of(keys) | {self.versions.prefix(file)}
         keys.update(*(self._test_files.get(prefix, ()) for prefix in modules))
         self.inheritance.add(Footprint(seen, keys, is_probed), modules, seconds)
-        for name in used:
-            if name in self._fixture_states and self._fixture_states[name].changes():
-                self._fixtures[name] |= keys
+        self.fixtures.used(fixtures, keys)
         return keys
 
     def _modules_of(self, keys: Iterable[str]) -> set[str]:
