@@ -37,6 +37,7 @@ class Conductor:
         self._suspects: dict[int, Suspect] = {}
         self._serials = itertools.count(1)
         self._busy = 0
+        self._is_in_order = True
         self._changed = asyncio.Event()
         # These fail in pytest's order, so a pass in another proves nothing.
         order = self.order
@@ -91,7 +92,9 @@ class Conductor:
                 self._changed.clear()
                 await self._changed.wait()
                 continue
-            batch, seconds = queue.take()
+            taken, seconds = queue.take()
+            # A recheck may have settled some of them meanwhile.
+            batch = [rest for g in taken if (rest := tuple(i for i in g if i not in self.results))]
             work = RunTests(
                 groups=tuple(batch),
                 seconds=min(seconds, deadline - time.monotonic()),
@@ -120,10 +123,12 @@ class Conductor:
             sequence.append(attempt.test)
             self.started[attempt.test] = attempt.started
             result = self._counted(attempt, found)
+            is_alone = len(self.sequences) == 1 and self._busy <= 1
+            self._is_in_order &= is_alone and attempt.test == len(sequence) - 1
             if attempt.is_failure or attempt.test in self._held:
-                is_alone = len(self.sequences) == 1 and self._busy <= 1
-                in_order = is_alone and sequence == list(range(attempt.test + 1))
-                self._suspects[attempt.test] = Suspect(result, sequence[:], in_order)
+                self._suspects[attempt.test] = Suspect(
+                    result, sequence, len(sequence), self._is_in_order
+                )
             else:
                 self.results[attempt.test] = result
         if found.ended and found.results:

@@ -19,8 +19,9 @@ class RunFresh(Protocol):
 
 class Suspect(NamedTuple):
     first: Counted
-    # What its lane ran up to and including it, and whether that was pytest's order, undisturbed.
+    # What its lane ran, how far along it came, and whether that was pytest's order, undisturbed.
     sequence: Sequence[int]
+    position: int
     was_in_order: bool
 
 
@@ -77,17 +78,17 @@ class Recheck:
         if not varied:
             return labels
         alone_again = await self.run(sorted(alone))
-        by_lane: dict[str, list[int]] = {}
+        by_lane: dict[int, list[int]] = {}
         for index in varied:
             labels[index] = "order-dependent"
-            first = suspects[index].first
             if _fails(alone.get(index)) != _fails(alone_again.get(index)):
                 labels[index] = "flaky"
             elif _fails(alone.get(index)) == _fails(in_order[index]):
-                by_lane.setdefault(first.attempt.lane, []).append(index)
+                by_lane.setdefault(suspects[index].sequence[0], []).append(index)
         # These differed only in maest's order; do they again?
         for indices in by_lane.values():
-            repeated = await self.run(max((suspects[i].sequence for i in indices), key=len))
+            length = max(suspects[index].position for index in indices)
+            repeated = await self.run(suspects[indices[0]].sequence[:length])
             for index in indices:
                 if _fails(repeated.get(index)) != _fails(suspects[index].first):
                     labels[index] = "flaky"
