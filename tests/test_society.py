@@ -17,7 +17,7 @@ from maest.roles.facilitator import Facilitator
 from maest.society.link import Account, LinkedAgent
 from maest.society.member import Member
 from maest.society.society import Society
-from maest.society.tls import contexts
+from maest.society.tls import CONTEXTS
 
 NEED = Capability(activity="test_execution")
 
@@ -62,7 +62,7 @@ async def until(condition):
 
 async def plain_client(society, name):
     client = slixmpp.ClientXMPP(
-        f"{name}@localhost", society.server.admit(name).password, ssl_context=contexts().client
+        f"{name}@localhost", society.server.admit(name).password, ssl_context=CONTEXTS.client
     )
     client.enable_direct_tls = False
     client.inbox = asyncio.Queue()
@@ -153,10 +153,10 @@ async def test_only_this_runs_agents_are_admitted(society, asker):
         ("facilitator", asker.password),
     ]:
         with pytest.raises(MaestError, match="could not join"):
-            account = Account(password, "127.0.0.1", society.server.port, contexts().client)
+            account = Account(password, "127.0.0.1", society.server.port, CONTEXTS.client)
             await LinkedAgent(name, account, {}).start()
 
-    client = slixmpp.ClientXMPP("newcomer@localhost", "any", ssl_context=contexts().client)
+    client = slixmpp.ClientXMPP("newcomer@localhost", "any", ssl_context=CONTEXTS.client)
     client.enable_direct_tls = False
     request = "<iq type='set' id='1'><query xmlns='jabber:iq:register'><username>newcomer</username><password>any</password></query></iq>"  # noqa: E501
     client.register_feature(

@@ -29,7 +29,7 @@ from pyjabber.stream.negotiators.StreamNegotiator import StreamNegotiator
 from pyjabber.stream.utils.Enums import Stage
 
 from .link import DOMAIN, Account
-from .tls import contexts
+from .tls import CONTEXTS
 
 LOOPBACK = "127.0.0.1"
 LARGEST_STANZA = 256 << 10
@@ -50,7 +50,7 @@ class EmbeddedServer:
     async def start(self) -> None:
         # All that pyjabber's negotiation reads of it. With no plugins, it offers no registration.
         AppConfig.app_config = types.SimpleNamespace(
-            host=DOMAIN, ssl_context=contexts().server, plugins=()
+            host=DOMAIN, ssl_context=CONTEXTS.server, plugins=()
         )
         loop = asyncio.get_running_loop()
         self._listener = await loop.create_server(lambda: _Connection(self), LOOPBACK, 0)
@@ -58,7 +58,7 @@ class EmbeddedServer:
 
     def admit(self, name: str) -> Account:
         self.passwords[name] = secrets.token_urlsafe(24)
-        return Account(self.passwords[name], LOOPBACK, self.port, contexts().client)
+        return Account(self.passwords[name], LOOPBACK, self.port, CONTEXTS.client)
 
     async def stop(self) -> None:
         self._listener.close()

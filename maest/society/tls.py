@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-import functools
 import ssl
 import tempfile
 from typing import NamedTuple
@@ -20,8 +19,7 @@ class Contexts(NamedTuple):
     client: ssl.SSLContext
 
 
-@functools.cache
-def contexts() -> Contexts:
+def _contexts() -> Contexts:
     key = ec.generate_private_key(ec.SECP256R1())
     name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, DOMAIN)])
     now = datetime.datetime.now(datetime.timezone.utc)
@@ -44,3 +42,6 @@ def contexts() -> Contexts:
     client = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     client.load_verify_locations(cadata=certificate.decode())
     return Contexts(server, client)
+
+
+CONTEXTS = _contexts()
