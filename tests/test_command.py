@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import pty
@@ -9,6 +10,7 @@ import subprocess
 import sys
 import time
 
+import psutil
 import pytest
 from conftest import REPOSITORY
 
@@ -18,7 +20,7 @@ DOUBLE = """
 def double(n: int) -> int:
     return n * 2 if n > 0 else 0
 """
-# The search goes on for its whole budget, as the branch cannot be reached.
+# The search goes on for seconds, as the branch cannot be reached.
 ENDLESS = """
 def digest(n: int) -> int:
     if n * n == -1:
@@ -33,11 +35,15 @@ def copy_example(project, name):
     shutil.copy(REPOSITORY / "examples" / name, project.root / "triangle.py")
 
 
-def wait_for_search(process):
-    for line in process.stderr:
-        if "units that still gain" in line:
-            return
-    pytest.fail("the search never started")
+def wait_for_search(project, process):
+    """Gives a worker that is in the middle of a turn."""
+    assert any("class C0" in line for line in process.stderr)
+    while process.poll() is None:
+        for worker in project.processes():
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if worker.pid != process.pid and worker.children():
+                    return worker
+    pytest.fail("the search was never seen")
 
 
 def test_the_right_triangle_is_fully_covered_by_every_role_and_nothing_is_wrong(project):
@@ -239,7 +245,7 @@ def test_trace_shows_the_conversation_as_kqml_and_busy_agents_are_cloned(project
 def test_an_interrupt_keeps_the_results_so_far(project, stop):
     project.write("app.py", ENDLESS)
     process = project.start("test", "app.py", "--budget", "100", "--json", "report.json")
-    wait_for_search(process)
+    wait_for_search(project, process)
     process.send_signal(stop)
     outcome = project.finish(process)
     assert (outcome.status, outcome.verdicts) == (130, {"app.digest": "passed"})
@@ -259,8 +265,7 @@ def test_an_interrupt_does_not_wait_for_an_import_that_hangs(project):
 def test_workers_end_when_maest_is_killed(project):
     project.write("app.py", ENDLESS)
     process = project.start("test", "app.py", "--budget", "100")
-    wait_for_search(process)
-    assert len(project.processes()) > 1
+    wait_for_search(project, process)
     process.kill()
     process.communicate()
     deadline = time.monotonic() + 30
@@ -269,16 +274,12 @@ def test_workers_end_when_maest_is_killed(project):
     assert not project.processes()
 
 
-def test_a_worker_that_is_killed_is_reported_as_undone_work(project):
+def test_a_worker_that_is_killed_is_replaced_and_is_no_verdict_on_the_code(project):
     project.write("app.py", ENDLESS)
     process = project.start(
         "test", "app.py", "--budget", "6", "--jobs", "1", "--json", "report.json"
     )
-    wait_for_search(process)
-    # Killed between turns it would only be replaced, so wait until it has a child.
-    while not (busy := [p for p in project.processes() if p.pid != process.pid and p.children()]):
-        time.sleep(0.01)
-    busy[0].kill()
+    wait_for_search(project, process).kill()
     outcome = project.finish(process)
     assert outcome.report["faults"] == []
     assert outcome.verdicts == {"app.digest": "passed"}

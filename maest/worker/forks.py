@@ -80,7 +80,7 @@ class Forks:
         with mmap.mmap(-1, _BOARD_SIZE) as board:
             board[: _HEADER.size] = _HEADER.pack(0, _START_SECONDS, 0)
             gc.freeze()  # The collector would otherwise make each child copy every page.
-            pid = os.fork()
+            pid = kernel.fork()
             if pid == 0:
                 self._be_child(work, Channel(board, results_end), dump_end)
             os.close(results_end)
@@ -106,7 +106,6 @@ class Forks:
 
     def _be_child(self, work: Callable[[Channel], None], channel: Channel, dump: int) -> NoReturn:
         try:
-            kernel.die_with_parent()
             for descriptor in self._private:
                 os.close(descriptor)
             os.set_blocking(dump, False)

@@ -45,6 +45,16 @@ def die_with_parent() -> None:
         prctl(_PR_SET_PDEATHSIG, int(signal.SIGKILL))
 
 
+def fork() -> int:
+    """The child dies with this process, even if that comes at once."""
+    parent = os.getpid()
+    if (pid := os.fork()) == 0:
+        die_with_parent()
+        if os.getppid() != parent:
+            os._exit(0)
+    return pid
+
+
 def drop_privileges() -> None:
     """Root keeps only the right to read other users' files, which Landlock then narrows."""
     prctl(_PR_SET_NO_NEW_PRIVS, 1)

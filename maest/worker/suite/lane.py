@@ -17,7 +17,7 @@ from typing import Any, NoReturn
 
 import pytest
 
-from ..confinement.kernel import die_with_parent, out_of_the_way
+from ..confinement.kernel import fork, out_of_the_way
 from ..hooks import unwatched
 from ..tracing.tracker import Tracker
 from .runner import Runner
@@ -70,7 +70,7 @@ def start_lane(
     with unwatched:
         if factory := getattr(session.config, "_tmp_path_factory", None):
             factory.getbasetemp()  # Once, since it empties the folder.
-        pid = os.fork()
+        pid = fork()
     if pid == 0:
         for other in [*others, ours.socket]:
             other.close()
@@ -92,7 +92,6 @@ def _live(
         link.send(message)
 
     try:
-        die_with_parent()
         atexit._clear()
         with unwatched:
             _take_own_files(session.config)
