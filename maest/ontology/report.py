@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from typing import Literal
 
+from ..core.outcomes import FAILURES
 from .evidence import Oracle, Stop
 from .model import Model
 from .program import Problem
-from .suite import FAILURES, Instability, Outcome
+from .suite import Instability, Outcome
 
 # pytest's exit statuses.
 _INTERNAL_ERROR, _USAGE_ERROR, _NOTHING_COLLECTED = 3, 4, 5

@@ -7,11 +7,11 @@ from __future__ import annotations
 
 from typing import Literal, NamedTuple
 
+from ..core.outcomes import FAILURES
 from .model import Model
 
 Outcome = Literal["passed", "failed", "error", "skipped", "xfailed", "xpassed"]
 Instability = Literal["", "flaky", "order-dependent"]
-FAILURES = ("failed", "error")
 
 
 class Collect(Model):
@@ -63,6 +63,9 @@ class Order(Model):
     unstable: dict[int, Instability] = {}
     # Facts about function bodies as they were when their tests last passed.
     earlier_code: tuple[str, ...] = ()
+
+    def planned(self) -> set[int]:
+        return {index for group in self.groups for index in group}
 
 
 class RunTests(Model):

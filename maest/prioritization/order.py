@@ -13,8 +13,9 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..core.errors import UsageError
+from ..core.outcomes import FAILURES
 from ..core.text import printable
-from ..ontology.suite import FAILURES, Instability, Order, Suite
+from ..ontology.suite import Instability, Order, Suite
 from ..store.history import History, Standing
 from .impact import Impact, Impacts, describe, key_of
 

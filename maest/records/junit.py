@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from xml.etree.ElementTree import Element
 
+from ..core.outcomes import FAILURES
 from ..core.text import printable
 from ..ontology.report import RanTest
-from ..ontology.suite import FAILURES, Outcome
+from ..ontology.suite import Outcome
 
 _OUTCOMES: dict[str, Outcome] = {"failure": "failed", "error": "error", "skipped": "skipped"}
 _LONGEST_ID = 1 << 20

@@ -41,7 +41,7 @@ def summarise_run(job: str, conductor: Conductor) -> RunReport:
                 reason=order.reasons[index],
             )
         )
-    planned = {index for group in order.groups for index in group}
+    planned = order.planned()
     return RunReport(
         job=job,
         tests=tuple(tests),

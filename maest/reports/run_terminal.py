@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterator
 
+from ..core.outcomes import FAILURES
 from ..core.text import counted
 from ..ontology.report import RunReport
-from ..ontology.suite import FAILURES
 from .styles import GREEN, RED, YELLOW, Line, undone_lines
 
 _MOST_LISTED = 20

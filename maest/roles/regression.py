@@ -57,7 +57,7 @@ class RegressionPlanning(Member):
         )
         ending: dict[str, Any] = {}
         try:
-            planned = {index for group in order.groups for index in group}
+            planned = order.planned()
             await execute(
                 LeaveOut(tests=tuple(i for i in range(len(suite.tests)) if i not in planned))
             )

@@ -11,8 +11,9 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from ..core.outcomes import FAILURES
 from ..ontology.report import FileCoverage
-from ..ontology.suite import FAILURES, Instability, Outcome
+from ..ontology.suite import Instability, Outcome
 
 # One for each branch that is being worked on.
 PASSES_KEPT = 4

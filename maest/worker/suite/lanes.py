@@ -14,6 +14,7 @@ from typing import Any
 
 import pytest
 
+from ...core.outcomes import FAILURES
 from ..tracing.tracker import Tracker
 from .lane import Link, start_lane
 from .relay import failure_events, publish
@@ -176,7 +177,7 @@ class Lanes:
         events, test, batch = result.pop("events"), result["test"], lane.batch
         is_late = result.pop("late", False)
         result["lane"] = lane.name
-        is_failure = result["outcome"] in ("failed", "error")
+        is_failure = result["outcome"] in FAILURES
         if is_late:
             self._late.append(result)
             self._held[f"{lane.name} teardown", test] = events
@@ -191,7 +192,7 @@ class Lanes:
             self._held[lane.name, test] = events
         else:
             publish(self._session.items[test], events)
-        failures = is_failure and sum(r["outcome"] in ("failed", "error") for r in batch.results)
+        failures = is_failure and sum(r["outcome"] in FAILURES for r in batch.results)
         if 0 < batch.most_failures <= failures:
             self.halt()
 

@@ -11,6 +11,7 @@ from typing import Any
 
 import pytest
 
+from ...core.outcomes import FAILURES
 from ...core.text import printable
 from ..tracing.tracker import Tracker
 from .relay import Recorder, outcome_of
@@ -66,7 +67,7 @@ class Runner:
             )
             dependencies.append(keys)
             self._send(result)
-            failures += result["outcome"] in ("failed", "error")
+            failures += result["outcome"] in FAILURES
             if 0 < most_failures <= failures or (index in ends and time.monotonic() > deadline):
                 break
         self._tear_down(self._session)

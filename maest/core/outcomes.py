@@ -1,0 +1,3 @@
+"""The outcomes of a test that make a run fail."""
+
+FAILURES = ("failed", "error")
