@@ -79,6 +79,9 @@ def read_arrays(path: Path, file: io.BufferedReader) -> Matrix:
                 raise UsageError(f"{path} is a workbook or an archive; save the matrix as CSV")
             if len(members) > MOST_ARRAYS:
                 raise too_large(path, counted(MOST_ARRAYS, "array"))
+            # The other methods unpack without a bound on memory.
+            if any(entry.compress_type > zipfile.ZIP_DEFLATED for entry in archive.infolist()):
+                raise ValueError("compressed in a way that numpy does not use")
             streams = {
                 name[:-4].lower(): stack.enter_context(archive.open(name)) for name in members
             }
@@ -87,6 +90,7 @@ def read_arrays(path: Path, file: io.BufferedReader) -> Matrix:
         zipfile.BadZipFile,
         ValueError,
         LookupError,
+        OverflowError,
         TypeError,
         RuntimeError,
         SyntaxError,
@@ -100,7 +104,10 @@ def _open(stream: IO[bytes]) -> _Array:
     # Later versions of the format serve only records with very many or non-Latin field names.
     if npy.read_magic(stream) != (1, 0):
         raise ValueError("not a plain array")
-    return _Array(stream, *npy.read_array_header_1_0(stream))
+    array = _Array(stream, *npy.read_array_header_1_0(stream))
+    if min(array.shape, default=0) < 0:
+        raise ValueError("a negative size")
+    return array
 
 
 def _matrix(path: Path, arrays: dict[str, _Array]) -> Matrix:

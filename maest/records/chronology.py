@@ -11,13 +11,14 @@ import numpy as np
 
 from ..core.text import counted
 from .columns import Column, Indices, Table, plain
-from .dates import moment
+from .dates import moment, resembles_date
 from .numerals import number
 
 MOST_GROUPS = 500_000
 _LONGEST_LABEL = 200
 _HASH = re.compile(r"[0-9a-f]{6,}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 _LABEL = re.compile(r"(\D*)(\d.*)", re.DOTALL)
+_COMING = {"next", "coming", "upcoming", "current", "latest", "head", "unreleased"}
 _PRERELEASE = {"dev": -5, "snapshot": -5, "a": -4, "alpha": -4, "b": -3, "beta": -3, "m": -2}
 _PRERELEASE |= {"pre": -2, "preview": -2, "rc": -1, "cr": -1}
 
@@ -33,12 +34,29 @@ def in_order(
         if len(text) > _LONGEST_LABEL:
             raise table.bad_cell(column, text, f"is over {_LONGEST_LABEL} characters; shorten it")
     labels = [plain(text) for text in column.texts]
-    has_hashes = all(map(_HASH.fullmatch, labels)) and not all(map(str.isdigit, labels))
-    wholes = None if has_hashes or as_versions else _whole_numbers(labels)
-    readings = [] if has_hashes else [wholes] if wholes else _readings(labels, as_versions)
-    if not readings and not has_hashes:
+    is_past = np.array([label not in _COMING for label in labels])
+    places = np.full(len(labels), -1)
+    if is_past.any():
+        is_past_row = is_past[column.codes]
+        past = table._replace(lines=table.lines[is_past_row]), column.only(is_past_row)
+        places[is_past] = _place_in_time(*past, as_versions)
+    places[~is_past] = places.max() + 1 + np.arange((~is_past).sum())
+    ids: Sequence[int | str] = (not as_versions and _whole_numbers(labels)) or column.texts
+    row_places = places[column.codes]
+    groups = np.split(np.argsort(row_places, kind="stable"), np.bincount(row_places).cumsum()[:-1])
+    return [(ids[int(column.codes[rows[0]])], rows) for rows in groups]
+
+
+def _place_in_time(table: Table, column: Column, as_versions: bool) -> Indices:
+    labels = [plain(text) for text in column.texts]
+    if _are_hashes(labels):
+        return np.arange(len(labels))
+    if not as_versions and (wholes := _whole_numbers(labels)):
+        return _places(wholes)
+    if not (readings := _readings(labels, as_versions)):
         _refuse_strays(table, column, labels)
-    places, *others = [_places(keys) for keys in readings] or [np.arange(len(labels))]
+        return np.arange(len(labels))
+    places, *others = map(_places, readings)
     for other in others:
         if (differs := places != other).any():
             problem = (
@@ -46,10 +64,7 @@ def in_order(
                 " write dates as 2024-12-31, or use whole numbers"
             )
             raise table.bad_cell(column, column.texts[int(differs.argmax())], problem)
-    ids: Sequence[int | str] = wholes or column.texts
-    row_places = places[column.codes]
-    groups = np.split(np.argsort(row_places, kind="stable"), np.bincount(row_places).cumsum()[:-1])
-    return [(ids[int(column.codes[rows[0]])], rows) for rows in groups]
+    return places
 
 
 def _places(keys: Sequence[Any]) -> Indices:
@@ -58,6 +73,8 @@ def _places(keys: Sequence[Any]) -> Indices:
 
 
 def _whole_numbers(labels: list[str]) -> list[int] | None:
+    if _are_hashes(labels):
+        return None
     for point in ".,":
         # Digits alone are not read as a float, which would merge long ids.
         values = [int(label) if label.isdecimal() else number(label, point) for label in labels]
@@ -76,19 +93,23 @@ def _readings(labels: list[str], as_versions: bool) -> list[Sequence[Any]]:
     endings = [part[2] for part in parts]
     if dates := _as_dates(labels):
         return dates
-    if len(stems) > 1 or any(_is_hash(ending) for ending in endings):
+    if len(stems) > 1 or _are_hashes(endings):
         return []
     if dates := _as_dates(endings):
         return dates
-    if 2 * sum(map(_is_date, labels)) >= len(labels) and not _are_dotted(labels):
+    dated = sum(_is_date(label) or resembles_date(label) for label in labels)
+    if 2 * dated >= len(labels) and not _are_dotted(labels):
         return []
     readings: list[Sequence[Any]] = [[_version(ending) for ending in endings]]
     decimals = [number(label.replace(",", "."), ".") for label in labels]
     return readings if as_versions or None in decimals else [*readings, decimals]
 
 
-def _is_hash(text: str) -> bool:
-    return bool(_HASH.fullmatch(text)) and not text.isdigit()
+def _are_hashes(labels: list[str]) -> bool:
+    """b000009 and b000010 are hexadecimal too, but differ only in a number."""
+    stems = {label.rstrip("0123456789") for label in labels}
+    is_numbered = len(stems) == 1 and re.fullmatch(r"[a-f]*", min(stems))
+    return not is_numbered and all(map(_HASH.fullmatch, labels))
 
 
 def _are_dotted(labels: list[str]) -> bool:
@@ -117,11 +138,14 @@ def _version(label: str) -> tuple[tuple[int, int, str], ...]:
 def _refuse_strays(table: Table, column: Column, labels: list[str]) -> None:
     """One odd id among numbers or dates must not turn the order into that of the rows."""
     fits = [_is_date(label) for label in labels]
+    if len(labels) > 1 and not all(fits) and all(map(resembles_date, labels)):
+        problem = "is not a whole date that can be read; write it as 2024-12-31"
+        raise table.bad_cell(column, column.texts[fits.index(False)], problem)
     if not any(fits):
         fits = [bool(re.fullmatch(r"v?\d+([.,]\d+)*", label)) for label in labels]
-    if all(fits):
+    if all(fits) and len(labels) > 1:
         problem = "and the other dates do not agree on day and month; write them as 2024-12-31"
         raise table.bad_cell(column, column.texts[0], problem)
-    if 2 * sum(fits) >= len(labels):
+    if len(labels) > sum(fits) >= len(labels) / 2:
         problem = "is not a number or a date like the others, so has no place in time; rename it"
         raise table.bad_cell(column, column.texts[fits.index(False)], problem)

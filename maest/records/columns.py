@@ -16,6 +16,8 @@ from ..core.text import printable
 
 Indices = NDArray[np.integer]
 
+TOTALS = "total", "totals", "grand total"
+
 
 def heading(text: str) -> str:
     """'Max CC ', 'max-cc' and 'MAX_CC' are one heading."""
@@ -68,6 +70,7 @@ class Table(NamedTuple):
     separator: str
     lines: Indices
     columns: list[Column]
+    short_lines: set[int]  # those that stop before the last column
 
     def find(self, name: str) -> Column | None:
         found = [column for column in self.columns if column.name == name]

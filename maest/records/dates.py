@@ -21,6 +21,12 @@ _NOISE = re.compile(r"\b(mon|tue|wed|thu|fri|sat|sun)[a-z]*|(?<=\d)(st|nd|rd|th)
 _LONGEST = 80
 
 
+def resembles_date(text: str) -> bool:
+    """True also of a date with no year, or in another language."""
+    has_month = not _MONTH_NUMBERS.keys().isdisjoint(re.findall(r"[a-z]+", text))
+    return has_month or bool(re.match(r"\d\d?/\d\d?$|\d\d?\W+\w+\W+(19|20)\d\d\b", text))
+
+
 def moment(text: str, order: str) -> datetime | None:
     """The time in lower-case `text`. `order`, such as 'dmy', settles what the spelling does not."""
     if len(text) > _LONGEST:
@@ -54,6 +60,7 @@ def _day(text: str, order: str) -> datetime:
         if not has_year and any(len(part) != 2 for part in digits):
             raise ValueError
         order = order.replace("mdy", "dmy")
+    # Only 24-12-31 and 24.12.31 may have a short year first.
     if order == "ymd" and (has_year or "/" in text):
         order = "mdy" if "." not in text else "dmy"
     if digits and len(digits[0]) == 4:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from .chronology import in_order
 from .columns import Column, Indices, Table, heading, plain
-from .numerals import MISSING, number, read_numbers, truth
+from .numerals import MISSING, number, read_amounts, truth
 from .tables import TEST_HEADINGS, read_table, spellings
 
 _UNITS = {
@@ -46,6 +46,7 @@ _HEADINGS = {
     ],
     "changed": spellings("changed changed_files files_changed changed_paths"),
 }
+_OWNERS = spellings("class class_name test_class suite test_suite test_file")
 _OUTCOMES = {
     **dict.fromkeys(spellings("failed fail failure failing error errored broken timeout"), 1.0),
     **dict.fromkeys(spellings("timed_out crashed not_ok"), 1.0),
@@ -68,11 +69,23 @@ def read_history_file(path: Path) -> list[Build]:
     """The builds, oldest first."""
     table = read_table(path, _HEADINGS, ["build", "test", "failed"], optional_end="changed")
     tests, changed = table.filled("test"), table.find("changed")
+    _refuse_namesakes(table)
     seconds, failed = _seconds(table), _failures(table)
     return [
         Build(build, tests.cells(rows), seconds[rows], failed[rows], _paths(changed, rows))
         for build, rows in in_order(table, table.filled("build"))
     ]
+
+
+def _refuse_namesakes(table: Table) -> None:
+    """Tests of one name in two classes would be taken for runs of one test."""
+    builds, tests = table.column("build"), table.column("test")
+    for owners in (column for column in table.columns if column.name in _OWNERS):
+        runs = builds.codes.astype(np.int64) * len(tests.texts) + tests.codes
+        _, firsts, same_run = np.unique(runs, return_index=True, return_inverse=True)
+        if (differs := owners.codes != owners.codes[firsts][same_run]).any():
+            problem = f"is in more than one {owners.name}; put that in the name of each test"
+            raise table.bad_cell(tests, tests.text(int(differs.argmax())), problem)
 
 
 def _paths(column: Column | None, rows: Indices) -> tuple[str, ...]:
@@ -87,11 +100,7 @@ def _seconds(table: Table) -> NDArray[np.float64]:
         return np.full(len(table.lines), np.nan)
     title = heading(column.title)
     unit = max((unit for unit in _UNITS if title.endswith(unit)), key=len, default="s")
-    [seconds] = read_numbers(table, [column], partial(_duration, _UNITS[unit]))
-    if (negative := seconds < 0).any():
-        text = column.text(int(negative.argmax()))
-        raise table.bad_cell(column, text, "is negative; correct it or leave it empty")
-    return seconds
+    return read_amounts(table, column, partial(_duration, _UNITS[unit]))
 
 
 def _duration(scale: float, text: str, point: str) -> float | None:

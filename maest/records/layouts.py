@@ -23,6 +23,7 @@ ELEMENT_HEADINGS = spellings(
 )
 _INDEX_HEADINGS = "", "unnamed_0", "index"
 _OTHER_FIGURES = "total", "sum", "duration", "time", "seconds", "cost", "priority"
+_REMARKS = "note", "notes", "remark", "remarks", "comment", "comments", "description"
 _MARKS = dict.fromkeys("x*\N{CHECK MARK}\N{HEAVY CHECK MARK}", True)
 _MARKS |= dict.fromkeys(["", ".", "-"], False)
 # So many counts in a row are unlikely to be 1, 2, 3... by chance.
@@ -71,8 +72,9 @@ def find_layout(path: Path, rows: list[Row]) -> Layout:
         name_at = 0
     if header:
         _refuse_other_tables(path, header, rows)
-        columns = [at for at, cell in enumerate(header) if at != name_at and cell]
-        columns = [at for at in columns if at or not _is_index(header[0])]
+        columns = [
+            at for at in range(len(header)) if at != name_at and _is_element(header, body, at)
+        ]
     else:
         columns = list(range(name_at is not None, width))
     if name_at is None and len(body) > 2 and width > 1:
@@ -81,6 +83,14 @@ def find_layout(path: Path, rows: list[Row]) -> Layout:
             problem = f"the first column ({', '.join(firsts[:3])}...) may be names or hit counts"
             raise bad_line(path, rows[0][0], f"{problem}; head it 'test' if it is names")
     return Layout(rows[0][0], header, name_at, columns, is_blank_style)
+
+
+def _is_element(header: list[str], body: list[list[str]], at: int) -> bool:
+    if at == 0 and _is_index(header[0]):
+        return False
+    if header[at] and header[at].lower() not in _REMARKS:
+        return True
+    return any(mark(cell) is not None for cells in body for cell in cells[at : at + 1] if cell)
 
 
 def _length(cells: list[str]) -> int:
@@ -131,10 +141,10 @@ def _is_wording(cells: list[str]) -> bool:
     if _place_of_names(cells) is not None and len(set(filled)) == len(filled):
         return True
     words = [cell for cell in filled if mark(cell) is None and plain(cell) not in MISSING]
-    others = [cell for cell in filled if not cell.isalpha() and mark(cell) is not None]
-    if len(filled) > 1 and all(len(cell) == 1 and cell.isalpha() for cell in filled):
-        return bool(words) and len(set(filled)) == len(filled)
-    return len(words) > len(others) and not {"0", "1"} & set(others)
+    # Elements may be called x, y and z.
+    marks = [cell for cell in cells if cell and mark(cell) is not None]
+    is_lettered = len(set(marks)) == len(marks) and all(cell in "xynXYN" for cell in marks)
+    return bool(words) and (is_lettered or (len(words) > len(marks) and not {"0", "1"} & {*marks}))
 
 
 def _split_header(path: Path, rows: list[Row]) -> tuple[list[str] | None, list[Row]]:
@@ -142,12 +152,15 @@ def _split_header(path: Path, rows: list[Row]) -> tuple[list[str] | None, list[R
     width = _usual_width([cells for _, cells in rows[len(rows) // 2 :]])
     header, unsure = None, []
     for at, (number, cells) in enumerate(rows):
-        is_lone = _length(cells) == 1 < width and mark(cells[0]) is None
+        is_wording = _is_wording(cells)
+        has_gaps = len(cells) < width - 1 or "" in cells[1:width] or _length(cells) == 1 < width
+        is_title = has_gaps and mark(cells[0]) is None and (is_wording or _length(cells) == 1)
+        is_title &= _length(cells) == 1 or _place_of_names(cells) is None
         if cells[0].startswith("# ") and _length(cells) < width - 1 and not header:
             continue
-        if is_lone and not (header and _length(header) >= width - 1):
+        if is_title and not (header and _length(header) >= width - 1):
             unsure.append(rows[at])
-        elif not is_lone and _is_wording(cells):
+        elif not is_title and is_wording:
             if header and _length(header) >= width and _place_of_names(header) is not None:
                 break
             header, unsure = cells, []
@@ -165,9 +178,8 @@ def _split_header(path: Path, rows: list[Row]) -> tuple[list[str] | None, list[R
     body = [cells for _, cells in rows]
     if unsure and _has_names(body) and any("" in cells[:width] for cells in body):
         number, cells = unsure[-1]
-        if len(cells) > 1:
-            problem = f"'{printable(cells[0], 60)}' may be a title or a test that covers nothing"
-            raise bad_line(path, number, f"{problem}; {_ASK_FOR_HEADER}")
+        problem = f"'{printable(','.join(cells), 60)}' may be a title or a test"
+        raise bad_line(path, number, f"{problem}; {_ASK_FOR_HEADER}")
     return header, rows
 
 
@@ -193,7 +205,9 @@ def _is_numbering(path: Path, number: int, cells: list[str], below: list[list[st
 
 def _refuse_other_tables(path: Path, header: list[str], rows: list[Row]) -> None:
     if heading(header[0]) in ELEMENT_HEADINGS and not _is_binary_column(rows, 0):
-        raise UsageError(f"{path} has a row for each '{header[0]}'; transpose it: rows are tests")
+        raise UsageError(
+            f"{path} has a row for each '{printable(header[0])}'; transpose it: rows are tests"
+        )
     for at, cell in enumerate(header):
         if cell.lower() in _OTHER_FIGURES and not _is_binary_column(rows, at):
             raise UsageError(f"{path}: '{cell}' is not an element; remove or rename the column")

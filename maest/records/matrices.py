@@ -14,9 +14,10 @@ from numpy.typing import NDArray
 from ..core.errors import UsageError
 from ..core.text import printable
 from .arrays import Matrix, check_size, from_pairs, read_arrays
-from .columns import bad_line, heading
+from .columns import TOTALS, bad_line, heading
 from .layouts import ELEMENT_HEADINGS, NAME_HEADINGS, Layout, find_layout, find_separator, mark
 from .tables import (
+    DIFFERENT_HEADER,
     OPENING_LINES,
     is_decoration,
     opened,
@@ -67,8 +68,7 @@ def _read_text(path: Path, blocks: Iterator[str]) -> Matrix:
 def _lines(blocks: Iterable[str]) -> Iterator[_Line]:
     for number, line in enumerate(chain.from_iterable(map(io.StringIO, blocks)), 1):
         if _CONTENT.search(line) and not is_decoration(line):
-            # Each of the files that were joined into this one may have begun with a mark.
-            yield number, line.rstrip("\n").lstrip("\N{BYTE ORDER MARK}")
+            yield number, line.rstrip("\n")
 
 
 def _collect(path: Path, tests: Iterable[_Test]) -> Matrix:
@@ -87,7 +87,7 @@ def _collect(path: Path, tests: Iterable[_Test]) -> Matrix:
             raise bad_line(path, number, f"{problem}; give each test one row and its own name")
         packed += np.packbits(row, bitorder="little").tobytes()
     check_size(path, count, elements)
-    if name and name.lower() in ("total", "totals", "grand total"):
+    if name and name.lower() in TOTALS:
         raise bad_line(path, number, "a total is not a test; remove the row")
     covered = np.frombuffer(packed, np.uint8).reshape(count, -1)
     return Matrix(covered, elements, list(lines) or None)
@@ -145,11 +145,13 @@ def _tests(path: Path, lines: Iterable[_Line], separator: str, layout: Layout) -
     check_size(path, 1, len(layout.columns))
     names = layout.name_at is not None
     is_plain = not layout.name_at and layout.columns[-1] == len(layout.columns) - 1 + names
+    corner = [cell.lower() for cell in (layout.header or [])[: 1 if names else 2]]
     for number, line in lines:
         if number < layout.first_line:
             continue
         name, marks = _split_name(line, separator) if names else (None, line)
-        is_header = layout.header and split_line(line[:200], separator)[:4] == layout.header[:4]
+        # A header of numbers would pass for hit counts where joined files repeat it.
+        is_header = corner and split_line(line[:200].lower(), separator)[: len(corner)] == corner
         row = _quick_row(marks, separator, len(layout.columns)) if is_plain else None
         if row is not None and not is_header:
             yield number, name, row
@@ -171,15 +173,19 @@ def _quick_row(text: str, separator: str, elements: int) -> NDArray[np.bool_] | 
         codes = np.frombuffer(data, np.uint8)
         if (codes[1::2] == gap[0]).all() and ((digits := codes[::2] - ord("0")) < 10).all():
             return digits.astype(bool)
+    if b'"' in data:
+        if data.count(b'"' + gap + b'"') != data.count(gap):
+            return None
+        data = data.replace(b'"', b"")
     if b" " in data:
         data = b" ".join(data.split()) if gap == b" " else data.replace(gap + b" ", gap)
-    if others := data.translate(None, b'0123456789."' + gap):
+    if others := data.translate(None, b"0123456789." + gap):
         if others.strip(b"xX"):
             data = data.lower().replace(b"false", b"0").replace(b"true", b"1")
-        if data.translate(None, b'0123456789."xX' + gap):
+        if data.translate(None, b"0123456789.xX" + gap):
             return None
     # Without its zeros, a cell is empty unless it says covered.
-    codes = np.frombuffer(gap + data.translate(None, b'0."') + gap, np.uint8)
+    codes = np.frombuffer(gap + data.translate(None, b"0.") + gap, np.uint8)
     row = np.diff(np.flatnonzero(codes == gap[0])) > 1
     extra = len(row) - elements
     return row[:elements] if extra >= 0 and data.endswith(gap * extra) else None
@@ -189,11 +195,14 @@ def _careful_test(path: Path, number: int, cells: list[str], layout: Layout) -> 
     width = max(layout.columns[-1], layout.name_at or 0) + 1
     if layout.header and [c.lower() for c in cells if c] == [c.lower() for c in layout.header if c]:
         return None
-    if (len(cells) < width and not layout.may_be_short) or any(cells[width:]):
+    headed = (at + 1 for at, cell in enumerate(layout.header or ()) if cell)
+    if (len(cells) < width and not layout.may_be_short) or any(cells[max([width, *headed]) :]):
         if cells[0].startswith("# "):
             return None
         raise wrong_width(path, number, cells, width)
     cells += [""] * (width - len(cells))
+    if layout.header and sorted(filter(None, cells)) == sorted(filter(None, layout.header)):
+        raise bad_line(path, number, DIFFERENT_HEADER)
     row = [mark(cells[at]) for at in layout.columns]
     if None in row:
         at = layout.columns[row.index(None)]

@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 from ..core.errors import UsageError
 from ..core.text import printable
 from .chronology import in_order
-from .columns import Column, Indices, Table, bad_line, plain
-from .numerals import MISSING, number, read_numbers, truth
+from .columns import TOTALS, Column, Indices, Table, bad_line, plain
+from .numerals import MISSING, number, read_amounts, read_numbers, truth
 from .tables import read_table, spellings
 
 _HEADINGS = {
@@ -39,6 +39,7 @@ class Release(NamedTuple):
 def read_metrics(path: Path) -> list[Release]:
     """The releases, oldest first. The last is the one to predict, so its bugs are not read."""
     table = read_table(path, _HEADINGS, ["module"], optional_end="bugs")
+    table.filled("module")
     releases = _releases(table)
     columns = [table.column(column.name) for column in table.columns if _is_metric(column)]
     if not columns:
@@ -46,7 +47,7 @@ def read_metrics(path: Path) -> list[Release]:
     if bugs := table.find("bugs"):
         bugs = bugs.blanked(releases[-1][1])
     values = read_numbers(table, columns, _metric)
-    counts = _counts(table, bugs) if bugs else None
+    counts = read_amounts(table, bugs, _count) if bugs else None
     return [
         Release(
             name,
@@ -77,13 +78,16 @@ def _releases(table: Table) -> list[tuple[str, Indices]]:
 
 
 def _modules(table: Table, rows: Indices) -> list[str]:
-    modules = table.filled("module").cells(rows)
+    modules = table.column("module").cells(rows)
     lines: dict[str, int] = {}
     for module, line in zip(modules, table.lines[rows].tolist(), strict=True):
         if lines.setdefault(module, line) != line:
             problem = f"'{printable(module, 100)}' is in this release on line {lines[module]} too"
             raise bad_line(table.path, line, f"{problem}; keep one row, or use full names")
-    if modules[-1].lower() in ("total", "totals", "grand total"):
+    # A row that is shorter than its neighbours may have lost any of its cells.
+    if 0 < len(short := table.short_lines & set(lines.values())) < len(rows):
+        raise bad_line(table.path, min(short), "a cell is missing; add it, even if it is empty")
+    if modules[-1].lower() in TOTALS:
         raise bad_line(table.path, lines[modules[-1]], "a total is not a module; remove the row")
     return modules
 
@@ -98,22 +102,15 @@ def _is_metric(column: Column) -> bool:
     if column.name in ("", "unnamed_0", "index", "id", *reserved):
         return False
     known = column.where(lambda text: plain(text) not in MISSING).sum()
-    numbers = column.where(lambda text: _metric(text, ".") is not None or _has_comma(text)).sum()
-    return bool(known and 2 * (len(column.codes) - numbers) <= known)
+    return bool(known and 2 * column.where(_is_text).sum() <= known)
 
 
-def _has_comma(text: str) -> bool:
-    return _metric(text, ",") is not None
+def _is_text(cell: str) -> bool:
+    """A spreadsheet's error, such as #DIV/0!, stands where a number should."""
+    is_error = cell.startswith("#") and cell.endswith(("!", "?"))
+    return not is_error and _metric(cell, ".") is None and _metric(cell, ",") is None
 
 
 def _count(text: str, point: str) -> float | None:
     value = number(text, point)
     return truth(text) if value is None else value
-
-
-def _counts(table: Table, column: Column) -> NDArray[np.float64]:
-    [counts] = read_numbers(table, [column], _count)
-    if (negative := counts < 0).any():
-        text = column.text(int(negative.argmax()))
-        raise table.bad_cell(column, text, "is negative; correct it or leave it empty")
-    return counts

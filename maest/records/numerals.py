@@ -17,12 +17,15 @@ MISSING |= {"none", "<na>"}
 _TRUTHS = {"true": 1, "yes": 1, "y": 1, "false": 0, "no": 0, "n": 0}
 _SPELLINGS = {
     point: re.compile(
-        rf"[-+]?((\d+|[1-9]\d{{0,2}}(\d?([{group} ']\d\d)*[{group} ']\d{{3}}|([{group} ']\d{{3}})+))"
-        rf"([{point}]\d*)?|[{point}]\d+)(e[-+]?\d+)?",
+        # Digits are grouped in threes, or in India in twos before the last three.
+        rf"[-+]?((\d+|[1-9]\d{{0,2}}(({gap}\d{{3}})*|({gap}\d\d)+){gap}\d{{3}})([{point}]\d*)?"
+        rf"|[{point}]\d+)(e[-+]?\d+)?",
         re.ASCII,
     )
-    for point, group in (".,", ",.")
+    for point, gap in {".": "[, ']", ",": "[. ']"}.items()
 }
+
+Parser = Callable[[str, str], float | None]
 
 
 def number(text: str, point: str) -> float | None:
@@ -50,7 +53,7 @@ def truth(text: str) -> bool | None:
 
 
 def read_numbers(
-    table: Table, columns: Sequence[Column], parse: Callable[[str, str], float | None] = number
+    table: Table, columns: Sequence[Column], parse: Parser
 ) -> list[NDArray[np.float64]]:
     """Where a column fits both decimal marks, as 1,234 does, the other columns decide."""
     readings = [_readings(table, column, parse) for column in columns]
@@ -63,16 +66,24 @@ def read_numbers(
             # Semicolons are the sign of a country that may write a thousand as 1.000.
             is_usual = "," not in text and table.separator != ";" and "," not in proven
             if differs.any() and len(proven) != 1 and not is_usual:
-                problem = "may have a decimal mark or a thousands mark; write 1234 or 1.2340"
+                problem = (
+                    "may have a decimal mark or a thousands mark; write it like 1234 or 1.2340"
+                )
                 raise table.bad_cell(column, text, problem)
             reading = {point: reading[point] for point in proven or "."}
         values.append(reading[max(reading)][column.codes])
     return values
 
 
-def _readings(
-    table: Table, column: Column, parse: Callable[[str, str], float | None]
-) -> dict[str, NDArray[np.float64]]:
+def read_amounts(table: Table, column: Column, parse: Parser) -> NDArray[np.float64]:
+    [amounts] = read_numbers(table, [column], parse)
+    if (negative := amounts < 0).any():
+        text = column.text(int(negative.argmax()))
+        raise table.bad_cell(column, text, "is negative; correct it or leave it empty")
+    return amounts
+
+
+def _readings(table: Table, column: Column, parse: Parser) -> dict[str, NDArray[np.float64]]:
     readings, misfits = {}, []
     for point in ".,":
         values = []

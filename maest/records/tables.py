@@ -18,7 +18,7 @@ import numpy as np
 
 from ..core.errors import UsageError
 from ..core.text import counted, printable
-from .columns import Column, Table, bad_line, heading
+from .columns import Column, Indices, Table, bad_line, heading
 
 SEPARATORS = "\t;,|"
 LARGEST_TABLE = 512 << 20
@@ -27,6 +27,7 @@ MOST_LINES = 5_000_000
 MOST_CELLS = 50_000_000
 MOST_COLUMNS = 1_000
 OPENING_LINES = 50
+DIFFERENT_HEADER = "this header differs from the first; give all parts the same columns"
 
 Row = tuple[int, list[str]]
 # For each column, the headings that it may have, best first.
@@ -48,7 +49,7 @@ def opened(path: Path) -> Iterator[io.BufferedReader]:
     try:
         with path.open("rb") as file:
             yield file
-    except UnicodeDecodeError:
+    except UnicodeError:
         raise UsageError(f"{path} is not UTF-8 text; save it as CSV in UTF-8") from None
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise UsageError(f"{path} is damaged or cut short; compress it again") from None
@@ -63,12 +64,12 @@ def too_large(path: Path, limit: str) -> UsageError:
 def text_blocks(path: Path, file: io.BufferedReader, largest: int) -> Iterator[str]:
     """The text in runs of whole lines."""
     is_gzipped = file.peek(2).startswith(b"\x1f\x8b")
-    stated = path.stat().st_size
+    stated, limit = path.stat().st_size, f"{largest >> 20:,} MB of text"
     if is_gzipped and stated > 4:
         file.seek(-4, io.SEEK_END)
-        # In a file cut short these bytes are not the size, and deflate packs 1,032 to 1 at most.
-        unpacked = int.from_bytes(file.read(4), "little")
-        stated = unpacked if unpacked <= stated * 1032 else stated
+        # These bytes are the size unless the file is cut short; deflate packs 1,032 to 1 at most.
+        if largest < int.from_bytes(file.read(4), "little") <= stated * 1032:
+            raise too_large(path, f"{limit}, or is cut short")
         file.seek(0)
     size = lines = 0
     with io.TextIOWrapper(gzip.open(file) if is_gzipped else file, encoding="utf-8-sig") as text:
@@ -76,14 +77,15 @@ def text_blocks(path: Path, file: io.BufferedReader, largest: int) -> Iterator[s
             block += (ending := text.readline(LONGEST_LINE))
             size, lines = size + len(block), lines + block.count("\n")
             if max(size, stated) > largest:
-                raise too_large(path, f"{largest >> 20:,} MB of text")
+                raise too_large(path, limit)
             if len(ending) == LONGEST_LINE:
                 raise too_large(path, f"{LONGEST_LINE >> 20} MB a line")
             if lines > MOST_LINES:
                 raise too_large(path, counted(MOST_LINES, "line"))
             if "\0" in block:
-                raise UsageError(f"{path} is not UTF-8 text; save it as CSV in UTF-8")
-            yield block
+                raise UnicodeError
+            # Each of the files that were joined into this one may have begun with a mark.
+            yield block.replace("\N{BYTE ORDER MARK}", "")
 
 
 def is_decoration(line: str) -> bool:
@@ -179,19 +181,21 @@ def _rows(path: Path, blocks: Iterable[str], separator: str, start: int) -> Iter
 
 def _gather(
     path: Path, rows: Iterator[Row], names: list[str], header: list[str], may_be_short: bool
-) -> tuple[np.ndarray, list[Column]]:
+) -> tuple[Indices, list[Column], set[int]]:
     width, lines = len(names), array("i")
-    codes = [array("i") for _ in names]
+    codes, short = [array("i") for _ in names], set()
     texts: list[dict[str, int]] = [defaultdict(count().__next__) for _ in names]
     while batch := list(islice(rows, 256)):
         for number, cells in batch:
             if len(cells) == width:
                 continue
             if len(cells) < width - may_be_short or "".join(cells[width:]).strip():
-                if cells[0].startswith("#"):
+                if cells[0].startswith("# "):
                     cells.clear()
                     continue
                 raise wrong_width(path, number, cells, width)
+            if len(cells) < width:
+                short.add(number)
             cells[:] = [*cells, ""][:width]
         lines.extend([number for number, cells in batch if cells])
         by_column = zip(*[cells for _, cells in batch if cells], strict=True)
@@ -200,7 +204,7 @@ def _gather(
         if len(lines) * width > MOST_CELLS:
             raise too_large(path, counted(MOST_CELLS, "cell"))
     columns = [Column.of(*parts) for parts in zip(names, header, texts, codes, strict=True)]
-    return np.asarray(lines), columns
+    return np.asarray(lines), columns, short
 
 
 def wrong_width(path: Path, number: int, cells: Sequence[str], width: int) -> UsageError:
@@ -215,11 +219,10 @@ def _without_repeated_headers(table: Table, headings: Headings, needed: Sequence
     for column in map(table.column, needed):
         is_header &= column.where(lambda text: heading(text) in words)
     expected = [column.name for column in table.columns]
-    for row in np.flatnonzero(is_header):
+    for row in np.flatnonzero(is_header).tolist():
         names = _name_columns([column.text(row) for column in table.columns], headings)
         if not set(needed) <= set(names):
             is_header[row] = False
         elif names != expected:
-            problem = "this header differs from the first; give all parts the same columns"
-            raise bad_line(table.path, table.lines[row], problem)
+            raise bad_line(table.path, table.lines[row], DIFFERENT_HEADER)
     return table.only(~is_header) if is_header.any() else table
