@@ -8,19 +8,38 @@ from typing import TYPE_CHECKING
 from .core.errors import MaestError, UsageError
 
 if TYPE_CHECKING:
+    from .api.assessing import describe, risk
+    from .api.prioritizing import order_by_coverage, order_by_history
     from .api.recording import record
     from .api.running import run
     from .api.testing import test
     from .ontology.capabilities import Capability
     from .ontology.report import Report, RunReport
 
-__all__ = ["Capability", "MaestError", "Report", "RunReport", "UsageError", "record", "run", "test"]
+__all__ = [
+    "Capability",
+    "MaestError",
+    "Report",
+    "RunReport",
+    "UsageError",
+    "describe",
+    "order_by_coverage",
+    "order_by_history",
+    "record",
+    "risk",
+    "run",
+    "test",
+]
 
 # Imported on first use, so that `maest --help` need not wait for them.
 _HOMES = {
     "test": ".api.testing",
     "run": ".api.running",
     "record": ".api.recording",
+    "risk": ".api.assessing",
+    "describe": ".api.assessing",
+    "order_by_coverage": ".api.prioritizing",
+    "order_by_history": ".api.prioritizing",
     "RunReport": ".ontology.report",
     "Report": ".ontology.report",
     "Capability": ".ontology.capabilities",

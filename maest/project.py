@@ -9,11 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from .core.errors import UsageError
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
+from .store.files import read_toml
 
 StrPath = str | os.PathLike[str]
 
@@ -28,10 +24,7 @@ def project_settings(root: Path) -> dict[str, Any]:
     file = root / "pyproject.toml"
     if not file.is_file():
         return {}
-    try:
-        tool = tomllib.loads(file.read_text(encoding="utf-8-sig")).get("tool", {})
-    except (OSError, ValueError) as error:
-        raise UsageError(f"cannot read {file}: {error}") from None
+    tool = read_toml(file).get("tool", {})
     table = tool.get("maest", {}) if isinstance(tool, dict) else {}
     if not isinstance(table, dict):
         raise UsageError(f"tool.maest in {file} must be a table: write [tool.maest]")

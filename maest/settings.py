@@ -12,8 +12,8 @@ from typing import Any
 from pydantic import Field, ValidationError, field_validator
 
 from .core.errors import UsageError
-from .ontology.model import Model
 from .ontology.program import Job, SuiteRequest
+from .ontology.statements import Statements
 from .project import project_python, project_settings
 from .store.database import STATE_FOLDER
 
@@ -21,7 +21,7 @@ MOST_JOBS = 256
 LONGEST_BUDGET = 7 * 86400
 
 
-class Settings(Model):
+class Settings(Statements):
     targets: list[str] = []
     budget: float | None = Field(None, gt=0, le=LONGEST_BUDGET)
     out: Path = Path(STATE_FOLDER, "tests")
@@ -46,6 +46,11 @@ def _settings(project: Mapping[str, Any], given: Mapping[str, Any]) -> Settings:
         raise UsageError(_complaint(error, stated)) from None
 
 
+def checked_seed(seed: int | None) -> int:
+    """As numpy takes it, which is not below 0."""
+    return _settings({}, {"seed": seed}).seed % (1 << 64)
+
+
 def new_job_id() -> str:
     return secrets.token_hex(4)
 
@@ -58,14 +63,17 @@ def _job(root: Path, settings: Settings, **particular: Any) -> Job:
         python=python,
         jobs=jobs,
         budget=settings.budget,
+        seed=settings.seed,
         **particular,
     )
 
 
-def suite_job_for(root: Path, given: Mapping[str, Any], request: SuiteRequest) -> Job:
+def suite_job_for(root: Path, given: Mapping[str, Any], request: SuiteRequest | None) -> Job:
     # The project's budget is for the search; here it would leave tests out unasked.
     project = project_settings(root) | {"budget": None}
-    return _job(root, _settings(project, given), suite=request)
+    settings = _settings(project, given)
+    statements = Statements(modules=settings.modules, requirements=settings.requirements)
+    return _job(root, settings, suite=request, statements=statements)
 
 
 def job_for(root: Path, given: Mapping[str, Any], confined: bool) -> Job:
@@ -85,7 +93,6 @@ def job_for(root: Path, given: Mapping[str, Any], confined: bool) -> Job:
         settings,
         targets=tuple(settings.targets),
         out=os.path.abspath(out),
-        seed=settings.seed,
         confined=confined,
         env=tuple(settings.env),
         read=tuple(str(path.expanduser()) for path in settings.read),
@@ -95,6 +102,12 @@ def job_for(root: Path, given: Mapping[str, Any], confined: bool) -> Job:
 def _complaint(error: ValidationError, stated: Mapping[str, Any]) -> str:
     first = error.errors()[0]
     name = str(first["loc"][0])
+    if name in Statements.model_fields and first["loc"][1:]:
+        problem = {
+            "extra_forbidden": "is no setting; see docs/learning.md, and quote a path with dots",
+            "missing": "is missing",
+        }.get(first["type"], f"is {first['input']!r}: {first['msg'].replace('Input', 'it', 1)}")
+        return f"{' > '.join(map(str, first['loc']))} in [tool.maest] {problem}"
     if first["type"] == "extra_forbidden":
         return f"[tool.maest] has no setting {name!r}; it has {', '.join(Settings.model_fields)}"
     where = name if name in stated else f"{name} in [tool.maest]"

@@ -7,6 +7,8 @@ import os
 
 from ..core.errors import UsageError
 from ..ontology.report import FileCoverage, RanTest, RunReport
+from ..prioritization.project.cases import observe_record
+from ..prioritization.project.learner import start_learner
 from ..project import StrPath, project_root
 from ..records.reading import load, read_record
 from ..settings import new_job_id
@@ -37,6 +39,8 @@ def record(*files: StrPath, root: StrPath = ".") -> RunReport:
             else:
                 tests += found.tests
                 coverage += found.coverage
+        if tests:
+            observe_record(project, database, tests)
         known = {test: standing.instability for test, standing in read_standings(database).items()}
         add_results(
             database,
@@ -54,4 +58,5 @@ def record(*files: StrPath, root: StrPath = ".") -> RunReport:
             already_recorded=tuple(repeated),
         )
         insert_job(database, job, "record", names, report)
+    start_learner(project)
     return report

@@ -22,6 +22,7 @@ def run(
     replay: str | None = None,
     python: StrPath | None = None,
     jobs: int | None = None,
+    seed: int | None = None,
     root: StrPath = ".",
     watch: Callable[[RunReport], None] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
@@ -43,6 +44,6 @@ def run(
     with Collector(project_python(project, python), project) as collector:
         from .suite_jobs import SuiteJobs
 
-        given = {"python": python, "jobs": jobs, "budget": budget}
+        given = {"python": python, "jobs": jobs, "budget": budget, "seed": seed}
         suite_jobs = SuiteJobs(project, given, pytest_arguments, on_progress, on_message)
         return suite_jobs.run(collector, start, changed, replay, watch)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,8 @@ from ..reports import json_file, styles
 
 if TYPE_CHECKING:
     from ..ontology.messages import Message, Progress
+    from ..ontology.model import Model
+    from ..ontology.rankings import CoverageOrder, HistoryOrder
     from ..ontology.report import Report, RunReport
 
 
@@ -65,6 +68,7 @@ def run(options: Namespace) -> int:
         replay=options.replay,
         python=options.python,
         jobs=options.jobs,
+        seed=options.seed,
         watch=show_and_wait if options.watch else None,
         on_progress=_say,
         on_message=_trace if options.trace else None,
@@ -78,11 +82,57 @@ def record(options: Namespace) -> int:
     from ..api import recording
 
     result = recording.record(*options.files)
-    if options.json:
-        json_file.write(result, Path(options.json))
-    print(_summary(result))
-    for name in result.already_recorded:
-        print(printable(f"{name} was recorded before, and is left out"))
+    repeats = (f"{name} was recorded before, and is left out" for name in result.already_recorded)
+    _present(result, options, ((text, "") for text in (_summary(result), *repeats)))
+    return 0
+
+
+def prioritize(options: Namespace) -> int:
+    from ..api.prioritizing import order_by_coverage, order_by_history
+    from ..reports.rankings import order_lines, order_summary
+
+    result: CoverageOrder | HistoryOrder
+    if options.coverage is not None:
+        if options.replay or options.fixed_weights:
+            raise UsageError("--replay and --fixed-weights go with --history FILE")
+        algorithm = options.algorithm or "ag"
+        result = order_by_coverage(options.coverage, algorithm=algorithm, seed=options.seed)
+    elif options.algorithm:
+        raise UsageError("--algorithm goes with --coverage FILE")
+    else:
+        result = order_by_history(
+            options.history,
+            replay=options.replay,
+            seed=options.seed,
+            learn=not options.fixed_weights,
+        )
+    _present(result, options, order_lines(result))
+    styles.show(order_summary(result), sys.stderr)
+    return 0
+
+
+def risk(options: Namespace) -> int:
+    from ..api import assessing
+    from ..reports.rankings import profile_lines, risk_lines
+
+    if options.top < 1:
+        raise UsageError(f"--top is {options.top}: it should be 1 or more")
+    if options.name and options.metrics is not None:
+        raise UsageError("NAME is for this project's agents; with --metrics, --json has every rule")
+    if options.name:
+        profile = assessing.describe(options.name)
+        _present(profile, options, profile_lines(profile))
+    else:
+        learn = not options.fixed_weights
+        result = assessing.risk(metrics=options.metrics, seed=options.seed, learn=learn)
+        _present(result, options, risk_lines(result, options.top))
+    return 0
+
+
+def rules(_: Namespace) -> int:
+    from ..prioritization.fuzzy.rules import DEFAULT_RULES
+
+    sys.stdout.write(DEFAULT_RULES.read_text(encoding="utf-8"))
     return 0
 
 
@@ -135,10 +185,13 @@ def _deliver(result: Report | RunReport, options: Namespace) -> None:
     from ..reports.run_terminal import run_lines
     from ..reports.terminal import test_lines
 
+    lines = test_lines(result) if result.kind == "report" else run_lines(result, options.explain)
+    _present(result, options, lines)
+
+
+def _present(result: Model, options: Namespace, lines: Iterable[styles.Line]) -> None:
     try:
         if options.json:
             json_file.write(result, Path(options.json))
     finally:
-        styles.show(
-            test_lines(result) if result.kind == "report" else run_lines(result, options.explain)
-        )
+        styles.show(lines)

@@ -86,6 +86,30 @@ def _parser() -> argparse.ArgumentParser:
     record = command("record", "take in JUnit XML, lcov and Cobertura from another runner")
     record.add_argument("files", nargs="+", metavar="FILE")
 
+    prioritize = command("prioritize", "order any runner's tests, from coverage or past results")
+    option = prioritize.add_mutually_exclusive_group().add_argument
+    option("--coverage", metavar="FILE", help="a matrix of tests by elements, as CSV or npz")
+    option(
+        "--history",
+        metavar="FILE",
+        help="CSV of build,test,duration,failed[,changed] (default: this project's results)",
+    )
+    option = prioritize.add_argument
+    option(
+        "--algorithm",
+        metavar="NAME",
+        help="for --coverage: ag (default), literal, ga, additional, total or random",
+    )
+    option("--replay", action="store_true", help="order each build from the earlier ones only")
+
+    risk = command("risk", "rank modules by how prone they are to faults, and say why")
+    option = risk.add_argument
+    option("name", nargs="?", metavar="NAME", help="show the agent of this module or test instead")
+    option("--metrics", metavar="FILE", help="rank the last release in this CSV, not this project")
+    option("--top", type=int, default=20, metavar="N", help="how many to show (default: 20)")
+
+    command("rules", "print the default fuzzy rules, to be edited as maest-rules.toml")
+
     jobs = command("jobs", "list this project's jobs")
     jobs.add_argument("--last", type=int, default=20, metavar="N", help="how many (default: 20)")
 
@@ -108,13 +132,20 @@ def _parser() -> argparse.ArgumentParser:
             metavar="N",
             help="how many processes work at once (default: every core)",
         )
-        option("--seed", type=int, metavar="N", help="for maest's own random choices (default: 0)")
         option("--trace", action="store_true", help="show the agents' messages on standard error")
+    for each in (test, run, prioritize, risk):
+        each.add_argument(
+            "--seed", type=int, metavar="N", help="for maest's own random choices (default: 0)"
+        )
+    for each in (prioritize, risk):
+        each.add_argument(
+            "--fixed-weights", action="store_true", help="do not learn rule weights from the file"
+        )
     for each in (run, report):
         each.add_argument(
             "--explain", action="store_true", help="say why each test ran when it did"
         )
-    for each in (test, run, record, report):
+    for each in (test, run, record, prioritize, risk, report):
         each.add_argument("--json", metavar="FILE", help="also write the report as JSON")
     return parser
 

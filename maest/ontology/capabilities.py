@@ -13,7 +13,8 @@ _TAXONOMY = {
     "testing": "unit_test integration_test system_test regression_test",
     "activity": "test_planning dynamic_testing static_testing test_case_generation"
     " test_suite_selection test_prioritization test_execution test_oracle_creation"
-    " test_result_verification test_coverage_measurement test_report_generation",
+    " test_result_verification test_coverage_measurement test_report_generation"
+    " fault_proneness_prediction fault_revealing_prediction",
     "method": "structural functional fault_based error_based",
     "structural": "control_flow data_flow",
     "control_flow": "statement_coverage branch_coverage path_coverage",

@@ -7,7 +7,9 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, model_validator
 
 from .capabilities import Capability
+from .learning import Describe
 from .model import Model
+from .rankings import Profile
 from .tasks import Result, Task
 
 Performative = Literal[
@@ -89,7 +91,7 @@ class Stored(Model):
 
 Content = (
     Register | Deregister | Capability | Search | Providers | Clone | Cancel | Progress
-    | Done | Reason | Stored | Task | Result
+    | Done | Reason | Stored | Describe | Profile | Task | Result
 )  # fmt: skip
 
 _FORCE_OF_PERFORMATIVE = {

@@ -10,6 +10,7 @@ from pydantic import Field
 from .capabilities import Artefact
 from .evidence import Candidate
 from .model import Model
+from .statements import Statements
 
 
 class SuiteRequest(Model):
@@ -36,6 +37,7 @@ class Job(Model):
     env: tuple[str, ...] = ()
     read: tuple[str, ...] = ()
     suite: SuiteRequest | None = None
+    statements: Statements = Statements()
     earlier_faults: tuple[Candidate, ...] = ()
 
 

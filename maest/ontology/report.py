@@ -8,7 +8,7 @@ from ..core.outcomes import FAILURES
 from .evidence import Oracle, Stop
 from .model import Model
 from .program import Problem
-from .suite import Instability, Outcome
+from .suite import Doubt, Instability, Outcome
 
 # pytest's exit statuses.
 _INTERNAL_ERROR, _USAGE_ERROR, _NOTHING_COLLECTED = 3, 4, 5
@@ -117,6 +117,7 @@ class RanTest(Model):
     message: str = ""
     instability: Instability = ""
     reason: str = ""
+    priority: float = 0.0
 
 
 class NotRun(Model):
@@ -149,6 +150,7 @@ class RunReport(Model):
     pytest_status: int = 0
     coverage: tuple[FileCoverage, ...] = ()
     already_recorded: tuple[str, ...] = ()
+    warnings: tuple[Doubt, ...] = ()
     undone: tuple[str, ...] = ()
     messages: dict[str, int] = {}
 

@@ -51,13 +51,14 @@ class Prioritize(Model):
 
 
 class Order(Model):
-    """`seconds` and `reasons` are by test; a test that has never run takes -1 seconds."""
+    """`seconds`, `reasons` and `priorities` are by test. A new test takes -1 seconds."""
 
     kind: Literal["order"] = "order"
     groups: tuple[tuple[int, ...], ...]
     urgent: int = 0
     seconds: tuple[float, ...]
     reasons: tuple[str, ...]
+    priorities: tuple[float, ...] = ()
     # How the tests that failed last time did, and which tests are known to be unstable.
     known_failures: dict[int, str] = {}
     unstable: dict[int, Instability] = {}
@@ -153,5 +154,16 @@ class Learn(Model):
     closing: str = ""
 
 
+class Doubt(Model):
+    """Where results disagree with what is recorded or stated. It changes no exit status."""
+
+    kind: Literal[
+        "outside-coverage", "outside-requirement", "gone", "complexity", "outlier", "learning"
+    ]
+    subject: str
+    message: str
+
+
 class Learned(Model):
     kind: Literal["learned"] = "learned"
+    warnings: tuple[Doubt, ...] = ()

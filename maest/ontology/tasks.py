@@ -6,11 +6,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from . import suite
+from . import learning, suite
 from .capabilities import Capability
 from .evidence import Assignment, Candidate, Claim, DocstringRun, Effort, Incident, Replay, TestCase
 from .model import Model
 from .program import Job, Survey
+from .rankings import RiskReport
 from .report import RunReport, TesterResult
 
 
@@ -144,11 +145,14 @@ class Expectations(Model):
 Work = (
     Plan | Inspect | Exercise | Generate | Propose | Select | Execute | Evidence | Expectations
     | suite.Collect | suite.Prioritize | suite.CheckFacts | suite.LeaveOut | suite.RunTests
-    | suite.CloseLanes | suite.Publish | suite.EndRun | suite.Learn
+    | suite.CloseLanes | suite.Publish | suite.EndRun | suite.Learn | learning.Assess
+    | learning.PredictProneness | learning.PredictPriorities | learning.ObserveTests
+    | learning.Blame
 )  # fmt: skip
 Result = (
     Conclusion | Survey | Verdicts | Gain | Proposals | Selection | Evidence | Expectations
     | suite.Suite | suite.Order | suite.Changes | suite.Attempts | suite.Learned | RunReport
+    | learning.Risks | learning.Priorities | learning.Blame | RiskReport
 )  # fmt: skip
 
 

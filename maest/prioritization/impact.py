@@ -13,10 +13,10 @@ _NAMED = 3
 class Impact(NamedTuple):
     # Passes that still hold, by their rows.
     holding: list[int]
-    # Since the latest pass: facts of its own that went stale, and those that all tests share.
+    # The pass since which least has changed: facts of its own, and those that all tests share.
+    nearest: Pass
     own: tuple[str, ...]
     shared: tuple[str, ...]
-    breadth: int
 
 
 class Impacts:
@@ -24,25 +24,28 @@ class Impacts:
         self.history = history
         self._stale = stale
         self._loaded = set(loaded)
+        self._found: dict[str, Impact] = {}
         self._stale_masks: dict[str, int] = {}
         self._shared: dict[str, tuple[str, ...]] = {}
         self._picked: dict[tuple[str, int], tuple[str, ...]] = {}
 
     def of(self, test: str) -> Impact | None:
         """None for a test with no recorded pass."""
-        if not (passes := self.history.passes.get(test)):
-            return None
-        holding = [p.row for p in passes if not self._stale_part(p) and not self._stale_shared(p)]
-        latest = passes[0]
-        key = latest.facts, self._stale_part(latest)
+        if test not in self._found and (passes := self.history.passes.get(test)):
+            self._found[test] = self._impact(passes)
+        return self._found.get(test)
+
+    def _impact(self, passes: list[Pass]) -> Impact:
+        changes = [self._stale_part(p).bit_count() + len(self._stale_shared(p)) for p in passes]
+        holding = [p.row for p, count in zip(passes, changes, strict=True) if not count]
+        nearest = passes[changes.index(min(changes))]
+        key = nearest.facts, self._stale_part(nearest)
         if key not in self._picked:
-            facts = self.history.facts[latest.facts]
+            facts = self.history.facts[nearest.facts]
             self._picked[key] = (
                 tuple(f for i, f in enumerate(facts) if key[1] >> i & 1) if key[1] else ()
             )
-        return Impact(
-            holding, self._picked[key], self._stale_shared(latest), int(latest.mask, 16).bit_count()
-        )
+        return Impact(holding, nearest, self._picked[key], self._stale_shared(nearest))
 
     def _stale_part(self, recorded: Pass) -> int:
         if recorded.facts not in self._stale_masks:
@@ -66,6 +69,13 @@ def key_of(fact: str) -> str:
     return fact.rpartition("\t")[0]
 
 
+def code_of(fact: str) -> tuple[str, str] | None:
+    """The file and function that a fact is about, if it is about code; "" is the top level."""
+    kind, _, subject = key_of(fact).partition(":")
+    file, _, function = subject.rpartition(":")
+    return (file, function) if kind == "code" else None
+
+
 def describe(facts: Iterable[str]) -> str:
     names = list(dict.fromkeys(map(_name, facts)))
     more = f" and {len(names) - _NAMED} more" if names[_NAMED:] else ""
@@ -73,11 +83,10 @@ def describe(facts: Iterable[str]) -> str:
 
 
 def _name(fact: str) -> str:
+    if code := code_of(fact):
+        return f"{code[1]} in {code[0]}" if code[1] else f"the top level of {code[0]}"
     kind, _, subject = key_of(fact).partition(":")
     match kind:
-        case "code":
-            file, _, function = subject.rpartition(":")
-            return f"{function} in {file}" if function else f"the top level of {file}"
         case "env":
             return "the environment" if subject == "*" else f"the variable {subject}"
         case "dir":

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
+from ..core.outcomes import has_failed
+from ..ontology.learning import ObserveTests
 from ..ontology.suite import Learn
 from ..store.history import (
     PASSES_KEPT,
@@ -16,6 +18,17 @@ from ..store.history import (
     unpack_facts,
 )
 from .impact import Impacts
+
+
+def observation(work: Learn, chosen: Sequence[int]) -> ObserveTests:
+    """How the chosen tests did."""
+    by_test = {result.attempt.test: result for result in work.results}
+    results = list(map(by_test.get, chosen))
+    return ObserveTests(
+        failed=tuple(has_failed(r.attempt.outcome) if r else None for r in results),
+        seconds=tuple(r.attempt.seconds if r else None for r in results),
+        unstable=tuple(i for i, r in enumerate(results) if r and r.instability),
+    )
 
 
 def learn(

@@ -1,174 +1,146 @@
-"""Chooses the tests that run, and puts the likeliest failures per second first.
+"""Orders a run for the most priority and coverage per second.
 
-The rest keep pytest's order, since every departure from it may need a recheck.
+Tests that have no reason to fail keep pytest's order, since a departure from it may need a recheck.
 """
 
 from __future__ import annotations
 
-import functools
-import re
-import statistics
-from collections import Counter, defaultdict
+import itertools
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
+
+import numpy as np
 
 from ..core.errors import UsageError
-from ..core.outcomes import FAILURES
-from ..core.text import printable
-from ..ontology.suite import Instability, Order, Suite
-from ..store.history import History, Standing
-from .impact import Impact, Impacts, describe, key_of
+from ..ontology.learning import Priorities, Risks
+from ..ontology.program import Job
+from ..ontology.suite import Order, Suite
+from ..store.history import History
+from .coverage import Problem, search
+from .project.situation import Survey, Trace
+from .selection import Selection
 
-# The chance that a test fails, roughly, by why it runs.
-_FAILED, _NEW, _AFFECTED, _SHARED, _UNAFFECTED = 0.7, 0.3, 0.2, 0.01, 0.0005
+Group = tuple[int, ...]
+
 _MOST_URGENT = 60
-# pytest's own cost for a test.
-_OVERHEAD_SECONDS = 0.002
+# pytest's own cost for a test, beyond the time that it reports.
+_OVERHEAD_SECONDS = 0.0003
+# What covering all the code is worth, beside the sum of the tests' own priorities.
+_COVERAGE_WORTH = 0.2
+# The search gets about this share of the time that the tests are expected to take.
+_SEARCH_SHARE, _LEAST_EFFORT, _MOST_EFFORT = 0.002, 0.003, 0.2
 
 
-class _Assessment(NamedTuple):
-    chance: float
-    reason: str
-    is_needed: bool = True
+def survey_run(suite: Suite, selection: Selection, history: History, job: Job) -> Survey:
+    """A test with no pass of its own is known by the coverage that another runner recorded."""
+    tests = [suite.tests[index] for index in selection.chosen]
+    impacts = [selection.impacts[index] for index in selection.chosen]
+    traces, tables = {}, dict(history.facts)
+    for place, (index, impact) in enumerate(zip(selection.chosen, impacts, strict=True)):
+        if impact and (job.budget or selection.assessments[index].may_fail):
+            traces[place] = Trace(impact.nearest.facts, int(impact.nearest.mask, 16))
+        elif not impact and (lines := history.recorded_lines.get(tests[place])):
+            tables[tests[place]] = [f"code:{file}:{line}\t" for file, line in lines]
+            traces[place] = Trace(tests[place], (1 << len(lines)) - 1)
+    test_files = {test.partition("::")[0] for test in suite.tests}
+    return Survey(tests, test_files, impacts, traces, tables)
 
 
-def order_tests(
-    suite: Suite,
-    history: History,
-    impacts: Impacts,
-    changed: bool,
-    budget: float | None,
-    lanes: int,
-) -> Order:
-    standings = [history.standings.get(test) for test in suite.tests]
-    found = [impacts.of(test) for test in suite.tests]
-    assessments = list(map(_assess, suite.tests, standings, found))
-    reasons = [assessment.reason for assessment in assessments]
-    unstable: dict[int, Instability] = {
-        i: s.instability for i, s in enumerate(standings) if s and s.instability
-    }
+class Ordering:
+    def __init__(
+        self, suite: Suite, selection: Selection, survey: Survey, risks: Risks, found: Priorities
+    ) -> None:
+        self._suite = suite
+        self._selection = selection
+        self._coverage = survey.coverage
+        self._risks = np.array(risks.values)
+        self._priorities = np.zeros(len(suite.tests))
+        self._priorities[selection.chosen] = found.values
+        seconds = np.array(found.seconds)
+        self._is_timed = any(selection.standings)
+        usual = np.median(seconds[seconds >= 0]) if (seconds >= 0).any() else 0
+        costs = np.where(seconds < 0, usual, seconds) + _OVERHEAD_SECONDS
+        by_test = dict(zip(selection.chosen, costs.tolist(), strict=True))
+        self._cost = {group: sum(map(by_test.__getitem__, group)) for group in self._groups()}
 
-    chosen = [i for i, assessment in enumerate(assessments) if assessment.is_needed or not changed]
-    if chosen and (
-        dependent := {i for i in unstable if unstable[i] == "order-dependent"} - set(chosen)
-    ):
-        chosen = sorted({*chosen, *dependent})
-        for index in dependent:
-            reasons[index] = "order-dependent, so any other test may affect it"
-
-    known = [standing.seconds for standing in standings if standing]
-    usual = statistics.median(known) if known else 0.0
-    costs = [(s.seconds if s else usual) + _OVERHEAD_SECONDS for s in standings]
-    groups = _groups(suite, chosen, [i for i in unstable if unstable[i] == "order-dependent"])
-    cost = {group: sum(costs[i] for i in group) for group in groups}
-    worth = _worth(suite, groups, assessments, cost)
-
-    if budget is not None and known:
-        groups = _within(groups, worth, cost, budget, lanes)
-        for index in set(chosen).difference(*groups):
-            reasons[index] = "did not fit the budget"
-    urgent = []
-    if known and not suite.serial_because:
-        likely = [g for g in groups if budget or max(assessments[i].chance for i in g) > _SHARED]
-        urgent = sorted(likely, key=worth.__getitem__, reverse=True)[:_MOST_URGENT]
-        # Started last, a long test would leave the other lanes idle at the end.
-        long = sum(cost.values()) / lanes / 10 if lanes > 1 else float("inf")
-        urgent += sorted(
-            (g for g in set(groups) - set(urgent) if cost[g] > max(long, 0.1)),
-            key=cost.__getitem__,
-            reverse=True,
+    def order(self, job: Job) -> Order:
+        order, groups, moved = self._selection.unordered(), list(self._cost), []
+        reasons, assessments = list(order.reasons), self._selection.assessments
+        if self._is_timed:
+            likely = [g for g in groups if job.budget or any(assessments[i].may_fail for i in g)]
+            moved = self._searched(likely, job.seed)
+        if self._is_timed and job.budget:
+            moved = self._within(moved, job.budget, job.jobs)
+            for index in set(self._selection.chosen).difference(*moved):
+                reasons[index] = "did not fit the budget"
+            groups = sorted(moved)
+        if self._suite.serial_because:
+            moved = []
+        elif self._selection.dependent:  # Where some tests share state, more do.
+            moved = moved[:_MOST_URGENT]
+        groups = list(dict.fromkeys([*moved, *groups]))
+        if self._is_timed and job.jobs > 1 and not self._suite.serial_because:
+            groups = self._with_long_in_time(groups, job.jobs)
+        return order.model_copy(
+            update={
+                "groups": tuple(groups),
+                "urgent": min(len(moved), _MOST_URGENT),
+                "reasons": tuple(reasons),
+                "priorities": tuple(self._priorities.round(7).tolist()),
+            }
         )
-    earlier_code = {
-        fact for impact in found if impact and not impact.holding for fact in impact.own
-    }
-    return Order(
-        groups=tuple(dict.fromkeys([*urgent, *groups])),
-        urgent=len(urgent),
-        seconds=tuple(standing.seconds if standing else -1.0 for standing in standings),
-        reasons=tuple(reasons),
-        known_failures={
-            i: s.message for i, s in enumerate(standings) if s and s.outcome in FAILURES
-        },
-        unstable=unstable,
-        earlier_code=tuple(fact for fact in earlier_code if fact.startswith("code:")),
-    )
 
+    def _groups(self) -> list[Group]:
+        """The file of an order-dependent test runs whole, which is usually all that it needs."""
+        suite = self._suite
+        files = {suite.tests[index].partition("::")[0] for index in self._selection.dependent}
+        members: dict[int | str, list[int]] = defaultdict(list)
+        for index in self._selection.chosen:
+            file = suite.tests[index].partition("::")[0] if files else ""
+            members[
+                file if file in files else index if suite.serial_because else suite.groups[index]
+            ].append(index)
+        return list(map(tuple, members.values()))
 
-def _assess(test: str, standing: Standing | None, impact: Impact | None) -> _Assessment:
-    if standing is None:
-        return _Assessment(_NEW, "new")
-    if standing.outcome in FAILURES:
-        return _Assessment(_FAILED, "failed last time")
-    habit = standing.failure_rate / 4
-    note = "; it has failed lately" if habit > _SHARED else ""
-    if impact is None:
-        return _Assessment(_SHARED + habit, f"nothing is known of what it depends on{note}")
-    if impact.holding:
-        return _Assessment(
-            _UNAFFECTED + habit, f"nothing that it depends on has changed{note}", False
+    def _searched(self, groups: list[Group], seed: int) -> list[Group]:
+        if len(groups) < 2:
+            return groups
+        tests = np.fromiter(itertools.chain(*groups), np.intp)
+        starts = np.cumsum([0, *map(len, groups[:-1])])
+        rows = np.searchsorted(self._selection.chosen, tests)
+        own = np.add.reduceat(self._priorities[tests], starts)
+        weights = self._coverage.column_weights(self._risks)
+        seconds = np.array([self._cost[group] for group in groups])
+        problem = Problem(
+            np.bitwise_or.reduceat(self._coverage.bits[rows], starts),
+            len(weights),
+            weights=weights / (weights.sum() or 1) * own.sum() * _COVERAGE_WORTH,
+            seconds=seconds,
+            own=own,
         )
-    if not impact.own:
-        return _Assessment(_SHARED + habit, _because(impact.shared) + note)
-    # A test that is named for what changed, and does little else, is a test of it.
-    is_named = any(word in test.lower() for word in _words(impact.own))
-    chance = _AFFECTED * (3 if is_named else 1) * (0.3 + 0.7 / max(impact.breadth, 1) ** 0.5)
-    return _Assessment(chance + habit, _because(impact.own) + note)
+        effort = min(max(seconds.sum() * _SEARCH_SHARE, _LEAST_EFFORT), _MOST_EFFORT)
+        return [groups[index] for index in search(problem, seed=abs(seed), effort=effort).order]
 
+    def _within(self, groups: list[Group], budget: float, lanes: int) -> list[Group]:
+        left, fitting = budget * lanes, []
+        for group in groups:
+            if self._cost[group] <= min(left, budget):
+                left -= self._cost[group]
+                fitting.append(group)
+        return fitting
 
-@functools.lru_cache(maxsize=256)
-def _because(facts: tuple[str, ...]) -> str:
-    return printable(f"changed: {describe(facts)}")
-
-
-@functools.lru_cache(maxsize=256)
-def _words(facts: tuple[str, ...]) -> list[str]:
-    names = (re.split("[:./]", key_of(fact))[-1].strip("_").lower() for fact in facts)
-    return [name for name in names if len(name) > 2]
-
-
-def _groups(suite: Suite, chosen: list[int], dependent: list[int]) -> list[tuple[int, ...]]:
-    """The file of an order-dependent test runs whole, which is usually all that it needs."""
-    files = {suite.tests[index].partition("::")[0] for index in dependent}
-    members: dict[int | str, list[int]] = defaultdict(list)
-    for index in chosen:
-        file = suite.tests[index].partition("::")[0] if files else ""
-        members[
-            file if file in files else index if suite.serial_because else suite.groups[index]
-        ].append(index)
-    return list(map(tuple, members.values()))
-
-
-def _worth(
-    suite: Suite,
-    groups: list[tuple[int, ...]],
-    assessments: list[_Assessment],
-    cost: dict[tuple[int, ...], float],
-) -> dict[tuple[int, ...], float]:
-    """Cases of one parametrized test tend to fail together, so each is worth less than the last."""
-    cases: Counter[str] = Counter()
-    worth = {}
-    for group in groups:
-        chance = 0.0
-        for index in group:
-            cases[family := suite.tests[index].partition("[")[0]] += 1
-            chance += assessments[index].chance / cases[family] ** 0.5
-        worth[group] = min(chance, 1.0) / cost[group]
-    return worth
-
-
-def _within(
-    groups: list[tuple[int, ...]],
-    worth: dict[tuple[int, ...], float],
-    cost: dict[tuple[int, ...], float],
-    budget: float,
-    lanes: int,
-) -> list[tuple[int, ...]]:
-    left, fitting = budget * lanes, set()
-    for group in sorted(groups, key=worth.__getitem__, reverse=True):
-        if cost[group] <= min(left, budget):
-            left -= cost[group]
-            fitting.add(group)
-    return [group for group in groups if group in fitting]
+    def _with_long_in_time(self, groups: list[Group], lanes: int) -> list[Group]:
+        """Started last, a long test would leave the other lanes idle at the end."""
+        cost = self._cost
+        least = max(sum(map(cost.__getitem__, groups)) / lanes / 10, 0.1)
+        long = sorted((g for g in groups if cost[g] > least), key=cost.__getitem__, reverse=True)
+        if not long:
+            return groups
+        place, left = len(groups), cost[long[0]] * (lanes - 1)
+        while place > 1 and left > 0:
+            place -= 1
+            left -= cost[groups[place]] * (cost[groups[place]] <= least)
+        return list(dict.fromkeys([*groups[:place], *long, *groups[place:]]))
 
 
 def replayed_order(suite: Suite, lanes: Sequence[Sequence[str]]) -> Order:

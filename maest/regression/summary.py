@@ -39,6 +39,7 @@ def summarise_run(job: str, conductor: Conductor) -> RunReport:
                 message=attempt.message,
                 instability=result.instability,
                 reason=order.reasons[index],
+                priority=order.priorities[index] if order.priorities else 0.0,
             )
         )
     planned = order.planned()

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from ..core.errors import UsageError
 
 if TYPE_CHECKING:
-    from ..ontology.report import Report, RunReport
+    from ..ontology.model import Model
 
 _OUR_OPENING = re.compile(rb'\{\s*"job": "[0-9a-f]+",\s*"kind"')
 
@@ -34,6 +34,6 @@ def _is_a_report(path: Path) -> bool:
         return bool(_OUR_OPENING.match(file.read(100)))
 
 
-def write(report: Report | RunReport, path: Path) -> None:
+def write(report: Model, path: Path) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(report.model_dump_json(indent=2) + "\n", encoding="utf-8")

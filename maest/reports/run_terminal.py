@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from ..core.outcomes import FAILURES
 from ..core.text import counted
 from ..ontology.report import RunReport
-from .styles import GREEN, RED, YELLOW, Line, undone_lines
+from .styles import GREEN, RED, YELLOW, Line, undone_lines, warning_lines
 
 _MOST_LISTED = 20
 
@@ -16,9 +16,13 @@ _MOST_LISTED = 20
 def run_lines(report: RunReport, explain: bool) -> Iterator[Line]:
     if explain:
         for position, test in enumerate(report.tests, 1):
-            yield f"{position:>6}. {test.id} {test.outcome}: {test.reason or 'recorded'}", ""
+            why = (test.reason or "recorded") + f" (priority {test.priority:.2g})" * bool(
+                test.priority
+            )
+            yield f"{position:>6}. {test.id} {test.outcome}: {why}", ""
         yield from ((f"not run {test.id}: {test.reason}", "") for test in report.not_run)
     yield from _unstable(report)
+    yield from warning_lines(report.warnings)
     for reason, count in Counter(test.reason for test in report.not_run).most_common():
         yield f"Not run, {counted(count, 'test')}: {reason}", ""
         if "budget" in reason and not explain:

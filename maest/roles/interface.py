@@ -7,10 +7,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from ..core.errors import MaestError
 from ..languages.python.export import Export, export
 from ..ontology.capabilities import Capability
+from ..ontology.learning import Assess, Describe
 from ..ontology.messages import Cancel, Message, Progress
 from ..ontology.program import Job
+from ..ontology.rankings import Profile, RiskReport
 from ..ontology.report import Report, RunReport
 from ..ontology.tasks import Brief, Conclusion, Plan
 from ..oracles.summary import summarise
@@ -50,6 +53,18 @@ class Interface(Member):
             "messages": dict(self.society.sent - sent),
         }
         return report.model_copy(update=details)
+
+    async def assess(self, job: Job) -> RiskReport:
+        brief = Brief(job=job, client=self.name)
+        return await self.delegate(
+            needs.PRIORITIZATION, brief, Assess(), RiskReport, needs.NO_LIMIT
+        )
+
+    async def describe(self, job: Job, address: str) -> Profile:
+        answer = await self.ask("request", Describe(job=job), address, needs.PATIENCE_SECONDS)
+        if not isinstance(answer, Profile):
+            raise MaestError(f"{address} answered with {answer.kind}")
+        return answer
 
     async def test(self, job: Job, stop: asyncio.Event) -> Report:
         conclusion = await self._plan(needs.PLANNING, job, Conclusion, stop)

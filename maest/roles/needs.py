@@ -12,6 +12,8 @@ VALIDATION = Capability.of("test_result_verification")
 
 REGRESSION_PLANNING = Capability.of("test_planning", context="regression_test")
 PRIORITIZATION = Capability.of("test_prioritization", context="regression_test")
+FAULT_PRONENESS = Capability.of("fault_proneness_prediction", context="regression_test")
+FAULT_REVEALING = Capability.of("fault_revealing_prediction", context="regression_test")
 SUITE_EXECUTION = Capability.of("test_execution", context="regression_test", language="python")
 
 # A user's own tests take as long as they take.

@@ -90,10 +90,12 @@ class RegressionPlanning(Member):
             closing=conductor.closing,
         )
         try:
-            await self.delegate(needs.PRIORITIZATION, brief, work, Learned, needs.PATIENCE_SECONDS)
+            learned = await self.delegate(
+                needs.PRIORITIZATION, brief, work, Learned, needs.PATIENCE_SECONDS
+            )
         except (MaestError, UsageError) as error:
             return {"undone": (f"the results could not be stored: {error}",)}
-        return {}
+        return {"warnings": learned.warnings}
 
     async def _end(self, brief: Brief) -> dict[str, Any]:
         ended = await self.delegate(needs.SUITE_EXECUTION, brief, EndRun(), Suite, needs.NO_LIMIT)

@@ -13,7 +13,6 @@ from .generation import TestGeneration
 from .interface import Interface
 from .oracle import Oracle
 from .planning import Planning
-from .prioritization import Prioritization
 from .regression import RegressionPlanning
 from .testers import PartitionTester, RandomTester, SearchTester
 from .validation import Validation
@@ -27,7 +26,12 @@ async def assemble_for_testing(society: Society) -> Interface:
 
 
 async def assemble_for_suites(society: Society) -> Interface:
-    return await _assemble(society, RegressionPlanning, Prioritization, Execution)
+    # These import numpy, which a job that generates tests can do without.
+    from .hosts import ModuleHost, TestCaseHost
+    from .prioritization import Prioritization
+
+    learners = Prioritization, ModuleHost, TestCaseHost
+    return await _assemble(society, RegressionPlanning, *learners, Execution)
 
 
 async def _assemble(society: Society, *roles: type[Member]) -> Interface:

@@ -133,7 +133,8 @@ class Member(LinkedAgent):
     ) -> Content:
         """Raises MaestError, or UsageError, unless the answer is `inform` or `agree`."""
         label = fields.setdefault("reply_with", self.new_id())
-        self._awaited[label] = receiver, (future := self.loop.create_future())
+        # An agent that another hosts answers through its host.
+        self._awaited[label] = receiver.partition("/")[0], (future := self.loop.create_future())
         try:
             self.tell(receiver, performative, content, **fields)
             answer: Message = await asyncio.wait_for(future, within)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import json
 from typing import Annotated
+from urllib.parse import quote, unquote
 
 from pydantic import Field, TypeAdapter
 from spade.message import Message as Stanza
@@ -41,8 +42,11 @@ def to_stanza(message: Message, blobs: Blobs) -> Stanza:
         # Some characters end an XMPP stream, and others are changed by it.
         body = json.dumps(json.loads(body))
     fields = {name.replace("_", "-"): getattr(message, name) for name in _FIELDS}
+    # A JID's resource could not hold every test's id.
+    host, _, guest = message.receiver.partition("/")
+    fields["guest"] = quote(guest)
     return Stanza(
-        to=f"{message.receiver}@{DOMAIN}",
+        to=f"{host}@{DOMAIN}",
         body=body,
         metadata={"language": "json", **{name: value for name, value in fields.items() if value}},
     )
@@ -61,6 +65,6 @@ def from_stanza(stanza: Stanza, blobs: Blobs, opens_answers: bool) -> Message:
         fields = dict(kqml.loads(body))
     if isinstance(fields["content"], Stored) and (opens_answers or not fields.get("in_reply_to")):
         fields["content"] = _contents().validate_json(blobs.get(fields["content"].digest))
-    return Message.model_validate(
-        fields | {"sender": stanza.sender.user, "receiver": stanza.to.user}
-    )
+    guest = unquote(stanza.get_metadata("guest") or "")
+    receiver = f"{stanza.to.user}/{guest}" if guest else stanza.to.user
+    return Message.model_validate(fields | {"sender": stanza.sender.user, "receiver": receiver})

@@ -33,6 +33,7 @@ _MIGRATIONS = (
     );
     CREATE TABLE recorded (digest TEXT PRIMARY KEY, job TEXT NOT NULL)
     """,
+    "CREATE TABLE knowledge (name TEXT PRIMARY KEY, data BLOB NOT NULL)",
 )
 SCHEMA_VERSION = len(_MIGRATIONS)
 

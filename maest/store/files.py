@@ -1,4 +1,4 @@
-"""Writes files without ever replacing one that is not maest's, or that someone has edited."""
+"""Reads settings, and writes files without replacing one that is not maest's or was edited."""
 
 from __future__ import annotations
 
@@ -6,9 +6,25 @@ import hashlib
 import itertools
 import os
 import secrets
+import sys
 from pathlib import Path
+from typing import Any
+
+from ..core.errors import UsageError
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
 
 _SEAL = "# maest rewrites this file only while it is unedited. Checksum: "
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError, RecursionError) as error:
+        raise UsageError(f"cannot read {path}: {error}") from None
 
 
 def _seal(body: bytes) -> bytes:

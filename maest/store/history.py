@@ -55,6 +55,8 @@ class History:
     # The newest first.
     passes: dict[str, list[Pass]] = field(default_factory=dict)
     facts: dict[str, list[str]] = field(default_factory=dict)
+    # The files and lines that another runner saw each test cover, for tests with no pass here.
+    recorded_lines: dict[str, list[tuple[str, int]]] = field(default_factory=dict)
 
 
 def read_standings(database: sqlite3.Connection) -> dict[str, Standing]:
@@ -67,7 +69,26 @@ def read_history(database: sqlite3.Connection) -> History:
         passes[test].append(Pass(*rest))
     tables = database.execute("SELECT * FROM facts")
     facts = {digest: unpack_facts(zlib.decompress(lines)) for digest, lines in tables}
-    return History(read_standings(database), passes, facts)
+    lines: dict[str, list[tuple[str, int]]] = defaultdict(list)
+    for test, file, covered in database.execute("SELECT test, file, covered FROM coverage"):
+        if test and test not in passes:
+            lines[test] += [(file, line) for line in json.loads(covered)]
+    return History(read_standings(database), passes, facts, lines)
+
+
+def covered_files(database: sqlite3.Connection) -> list[str]:
+    """Those within the project, which alone are recorded by a relative path."""
+    rows = database.execute("SELECT DISTINCT file FROM coverage ORDER BY file")
+    return [file for (file,) in rows if not file.startswith(("/", "../"))]
+
+
+def read_knowledge(database: sqlite3.Connection, name: str) -> bytes | None:
+    rows = database.execute("SELECT data FROM knowledge WHERE name = ?", (name,))
+    return next((data for (data,) in rows), None)
+
+
+def write_knowledge(database: sqlite3.Connection, name: str, data: bytes) -> None:
+    database.execute("INSERT OR REPLACE INTO knowledge VALUES (?, ?)", (name, data))
 
 
 def pack_facts(facts: Iterable[str]) -> bytes:

@@ -40,9 +40,7 @@ class Targets:
 
     @property
     def _project_roots(self) -> list[Path]:
-        source = self.root / "src"
-        is_layout = source.is_dir() and not (source / "__init__.py").exists()
-        return [source, self.root] if is_layout else [self.root]
+        return _roots_of(self.root)
 
     async def add(self, target: str) -> None:
         where, name = target, ""
@@ -69,17 +67,10 @@ class Targets:
         return None
 
     def add_project(self) -> None:
-        """The packages and modules in `src/`, or else those at the top of the project."""
         target = str(self.root)
         self.members[target] = []
-        top = self._project_roots[0]
-        if (top / "__init__.py").exists():
-            places = [top]
-        else:
-            places = [p for p in _children(top) if p.name not in _NOT_THE_PRODUCT]
-        for place in places:
-            for file in _sources(place):
-                self._add_file(file, target, "")
+        for file in project_sources(self.root):
+            self._add_file(file, target, "")
 
     def select(self, target: str, module: Module, qualname: str) -> None:
         """Adds one function or class of a module."""
@@ -144,6 +135,20 @@ class Targets:
 
     def _refuse(self, target: str, message: str) -> None:
         self.problems.append(Problem(target=target, message=message))
+
+
+def _roots_of(root: Path) -> list[Path]:
+    source = root / "src"
+    return [source, root] if source.is_dir() and not (source / "__init__.py").exists() else [root]
+
+
+def project_sources(root: Path) -> Iterator[Path]:
+    """The packages and modules in `src/`, or else those at the top of the project."""
+    top = _roots_of(root)[0]
+    is_package = (top / "__init__.py").exists()
+    for place in _children(top):
+        if is_package or place.name not in _NOT_THE_PRODUCT:
+            yield from _sources(place)
 
 
 def _is_used_as_package(folder: Path, top: str) -> bool:

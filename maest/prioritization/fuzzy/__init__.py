@@ -1,0 +1,1 @@
+"""Mamdani rule bases: their file, inference in batches, and a GA on their weights."""

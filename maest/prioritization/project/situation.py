@@ -1,0 +1,148 @@
+"""Ties tests to modules and to changes, from what each test depended on when it passed."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.text import printable
+from ..agents.cases import Links, Situation
+from ..arrays import Floats, Ints
+from ..impact import Impact, code_of
+from ..names import NameIndex, subject_of
+
+# Beyond these, functions share a column of the coverage matrix.
+_MOST_COLUMNS = 4096
+# Beyond these, a change is near to everything.
+_MOST_SUBJECTS = 200
+_TESTS_AT_ONCE = 1000
+# The values of the input `change`.
+_NOTHING, _SHARED, _USED, _OWN_FILE, _OWN_CODE = 0, 1, 2, 2.5, 3
+
+
+class Trace(NamedTuple):
+    """The facts of one table that a test depended on."""
+
+    table: str
+    mask: int
+
+
+class Coverage(NamedTuple):
+    """Tests by functions, in packed bits; and each function's module."""
+
+    bits: NDArray[np.uint8]
+    modules: Ints
+
+    def column_weights(self, by_module: Floats) -> Floats:
+        """A module's weight, spread over its functions."""
+        by_function = by_module[self.modules] / np.bincount(self.modules)[self.modules]
+        return np.bincount(np.arange(len(self.modules)) % _MOST_COLUMNS, by_function).astype(float)
+
+
+class Survey:
+    """`traces` are by position in `tests`; `tables` have their facts."""
+
+    def __init__(
+        self,
+        tests: Sequence[str],
+        test_files: set[str],
+        impacts: Sequence[Impact | None],
+        traces: Mapping[int, Trace],
+        tables: Mapping[str, Sequence[str]],
+    ) -> None:
+        self._tests = tests
+        self._test_files = test_files
+        self._functions: dict[tuple[str, str], int] = {}
+        self._numbers: dict[str, int] = {}
+        stale = {part for i in impacts if i and not i.holding for part in (i.own, i.shared)}
+        # By module, the functions that have changed; "" is its top level.
+        self._edits: dict[str, set[str]] = defaultdict(set)
+        for file, function in filter(None, map(code_of, set().union(*stale))):
+            if file not in test_files:
+                self._edits[file].add(function)
+        self._modules = {file: number for number, file in enumerate(sorted(self._edits))}
+
+        self.coverage, links = self._link(traces, tables)
+        self.situation = Situation(
+            tests,
+            {"change": np.array(list(map(_change, tests, impacts)), float)},
+            [printable(module, 4096) for module in self._modules],
+            np.arange(len(self._modules)) < len(self._edits),
+            links._replace(inputs=links.inputs | {"nearness": self._nearness(links)}),
+        )
+
+    def _number(self, fact: str) -> int:
+        """Of the function that a fact is about, or -1."""
+        if (number := self._numbers.get(fact)) is None:
+            code = code_of(fact)
+            number = -1
+            if code and code[0] not in self._test_files:
+                self._modules.setdefault(code[0], len(self._modules))
+                number = self._functions.setdefault(code, len(self._functions))
+            self._numbers[fact] = number
+        return number
+
+    def _link(
+        self, traces: Mapping[int, Trace], tables: Mapping[str, Sequence[str]]
+    ) -> tuple[Coverage, Links]:
+        members: dict[str, list[int]] = defaultdict(list)
+        for test, trace in traces.items():
+            members[trace.table].append(test)
+        numbers = {t: np.array(list(map(self._number, tables[t])), np.intp) for t in members}
+        homes = np.array([self._modules[file] for file, _ in self._functions], np.intp)
+        is_edited = np.array([f in self._edits.get(file, ()) for file, f in self._functions], bool)
+        sizes, width = np.bincount(homes), min(len(homes), _MOST_COLUMNS)
+        bits = np.zeros((len(self._tests), -(-width // 8)), np.uint8)
+        parts = [(np.zeros(0, np.intp),) * 2 + (np.zeros(0),) * 2]
+        for table, everyone in members.items():
+            for start in range(0, len(everyone), _TESTS_AT_ONCE):
+                tests = np.array(everyone[start : start + _TESTS_AT_ONCE])
+                rows, functions = _pairs([traces[test].mask for test in tests], numbers[table])
+                covered = np.zeros((len(tests), width), bool)
+                covered[rows, functions % _MOST_COLUMNS] = True
+                bits[tests] = np.packbits(covered, axis=1, bitorder="little")
+                keys, link = np.unique(rows * len(sizes) + homes[functions], return_inverse=True)
+                row, module = np.divmod(keys, max(len(sizes), 1))
+                reach = np.bincount(link) / sizes[module]
+                exposure = np.bincount(link, is_edited[functions]) / np.bincount(rows)[row]
+                parts.append((tests[row], module, reach, exposure))
+        tests, module, reach, exposure = map(np.concatenate, zip(*parts, strict=True))
+        return Coverage(bits, homes), Links(tests, module, {"reach": reach, "exposure": exposure})
+
+    def _nearness(self, links: Links) -> Floats:
+        nearness = np.zeros(len(links.tests))
+        if not 0 < sum(map(len, self._edits.values())) <= _MOST_SUBJECTS:
+            return nearness
+        exposed = np.flatnonzero(links.modules < len(self._edits))
+        index = NameIndex((test, self._tests[test]) for test in set(links.tests[exposed].tolist()))
+        for file, functions in self._edits.items():
+            by_test = np.zeros(len(self._tests))
+            for function in functions:
+                shares = index.nearness(subject_of(file, function))
+                by_test[list(shares)] = np.maximum(by_test[list(shares)], list(shares.values()))
+            own = exposed[links.modules[exposed] == self._modules[file]]
+            nearness[own] = by_test[links.tests[own]]
+        return nearness
+
+
+def _pairs(masks: list[int], functions: Ints) -> tuple[Ints, Ints]:
+    """Each mask's position, with each function that it picks out."""
+    size = len(functions) // 8 + 1
+    packed = np.frombuffer(b"".join(mask.to_bytes(size, "little") for mask in masks), np.uint8)
+    picked = np.unpackbits(packed.reshape(-1, size), axis=1, bitorder="little").view(bool)
+    wanted = np.flatnonzero(functions >= 0)
+    rows, places = np.nonzero(picked[:, wanted])
+    return rows, functions[wanted][places]
+
+
+def _change(test: str, impact: Impact | None) -> float | None:
+    if impact is None or impact.holding:
+        return impact and _NOTHING
+    prefix = f"code:{test.partition('::')[0]}:"
+    if own := [fact for fact in impact.own if fact.startswith(prefix)]:
+        return _OWN_FILE if all(fact.startswith(f"{prefix}\t") for fact in own) else _OWN_CODE
+    return _USED if impact.own else _SHARED
