@@ -1,12 +1,13 @@
-"""A pytest plugin that writes each test's outcome to the file named by OUTCOMES."""
+"""A pytest plugin that writes outcomes to the file named by OUTCOMES, and times beside it."""
 
 import json
 import os
 
-outcomes = {}
+outcomes, seconds = {}, {}
 
 
 def pytest_runtest_logreport(report):
+    seconds[report.nodeid] = seconds.get(report.nodeid, 0) + report.duration
     if outcomes.get(report.nodeid) in ("failed", "error"):
         return
     if report.failed:
@@ -25,3 +26,5 @@ def pytest_collectreport(report):
 def pytest_sessionfinish():
     with open(os.environ["OUTCOMES"], "w") as file:
         json.dump(outcomes, file)
+    with open(os.environ["OUTCOMES"] + ".seconds", "w") as file:
+        json.dump(seconds, file)

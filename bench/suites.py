@@ -59,15 +59,14 @@ class Subject:
         }
         self.variables.pop("PYTHONDONTWRITEBYTECODE", None)
 
-    def time(self, command, one_core=False, deadline=600):
+    def time(self, command, one_core=False, deadline=600, variables=None):
         pin = ["taskset", "-c", str(min(os.sched_getaffinity(0)))] * one_core
         if self.scratch / "report.json" in command:
             (self.scratch / "report.json").unlink(missing_ok=True)
         start = time.monotonic()
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        subprocess.run(
-            [*pin, *command], cwd=self.root, env=self.variables, timeout=deadline, **quiet
-        )
+        env = self.variables | (variables or {})
+        subprocess.run([*pin, *command], cwd=self.root, env=env, timeout=deadline, **quiet)
         return time.monotonic() - start
 
     def pytest(self, *options):
@@ -94,9 +93,10 @@ class Subject:
     def report(self):
         return json.loads((self.scratch / "report.json").read_text())
 
-    def true_outcomes(self, deadline=600):
+    def true_outcomes(self, deadline=600, options=(), variables=None):
         (self.scratch / "outcomes").write_text('{"conftest": "error"}')
-        self.time(self.pytest(*ALONE, "-p", "outcomes_plugin", "--tb=no"), deadline=deadline)
+        command = self.pytest(*ALONE, "-p", "outcomes_plugin", "--tb=no", *options)
+        self.time(command, deadline=deadline, variables=variables)
         return json.loads((self.scratch / "outcomes").read_text())
 
     def forget(self):
