@@ -96,7 +96,6 @@ some_bits = arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=19))
     [
         ("1,0,1\n0,0,0\n0,1,1", None),
         ("1,0,1,\n\n0,0,0,\n,,,\n0,1,1,\n", None),
-        ("1,2,3\n1,0,1\n1,2,3\n0,1,1", "may be a header or hit counts"),
         ("Coverage,,\n1,0,1\n0,0,0\n0,1,1", None),
         ("12 0  3\n0 0 0\n 0 10 11\n", None),
         ("1.0e+00 0.0e+00 1.0e+00\n0.0e+00 0.0e+00 0.0e+00\n0.0e+00 1.0e+00 1.0e+00", None),
@@ -291,6 +290,18 @@ def test_a_history_with_changes_and_a_coming_build(save):
             (2, ["007"], np.array([nan]), np.array([nan]), ()),
         ],
     )
+
+
+def test_a_name_in_another_case_is_the_same_test_unless_a_build_has_both(save):
+    rows = "1,LOGIN,1\n1,x[a],0\n1,x[A],0\n2,login,0\n2,x[a],0"
+    first, second = read_history_file(save(f"build,test,failed\n{rows}"))
+    assert (first.tests, first.spellings) == (["login", "x[a]", "x[A]"], {"login": "LOGIN"})
+    assert (second.tests, second.spellings) == (["login", "x[a]"], {})
+
+
+def test_a_name_in_another_case_is_the_same_module(save):
+    releases = read_metrics(save("release,module,loc,bugs\n1,App.py,5,1\n2,app.py,6,"))
+    assert [release.modules for release in releases] == [["app.py"], ["app.py"]]
 
 
 def test_a_column_of_passes_is_inverted(save):

@@ -62,7 +62,9 @@ def order_by_history(
         history = read_history_file(project / file)
         for build in history:
             ranking = builds.take_in(build)
-            replayed += [BuildOrder(build=build.id, order=tuple(ranking.order))] * replay
+            if replay:
+                order = tuple(build.spellings.get(test, test) for test in ranking.order)
+                replayed.append(BuildOrder(build=build.id, order=order))
         # A last build with no results is the one that is asked about.
         ranking = ranking if all(map(math.isnan, history[-1].failed)) else builds.rank_all()
     elif replay or not learn:

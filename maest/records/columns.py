@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -56,6 +57,19 @@ class Column(NamedTuple):
     def only(self, rows: NDArray[np.bool_]) -> Column:
         used, codes = np.unique(self.codes[rows], return_inverse=True)
         return self._replace(texts=[self.texts[code] for code in used], codes=codes)
+
+    def latest_spellings(self, periods: Iterable[Indices]) -> dict[str, str]:
+        """Names that differ only as case does are one name, unless some period has both."""
+        sizes = Counter(forms := list(map(plain, self.texts)))
+        form_of = {t: form for t, form in zip(self.texts, forms, strict=True) if sizes[form] > 1}
+        latest: dict[str, str] = {}
+        distinct = set()
+        for rows in periods if form_of else ():
+            names = form_of.keys() & self.cells(rows)
+            latest |= {form_of[name]: name for name in names}
+            distinct |= {form for form, n in Counter(map(form_of.get, names)).items() if n > 1}
+        same = {name: latest[form] for name, form in form_of.items() if form not in distinct}
+        return {name: now for name, now in same.items() if name != now}
 
     def blanked(self, rows: Indices) -> Column:
         """As if those rows had been left empty."""

@@ -63,6 +63,7 @@ class Build(NamedTuple):
     seconds: NDArray[np.float64]  # NaN if unknown
     failed: NDArray[np.float64]  # 1, 0, or NaN if the test did not run
     changed: tuple[str, ...]
+    spellings: dict[str, str]  # by a test's name, how this build spelled it, if otherwise
 
 
 def read_history_file(path: Path) -> list[Build]:
@@ -71,10 +72,14 @@ def read_history_file(path: Path) -> list[Build]:
     tests, changed = table.filled("test"), table.find("changed")
     _refuse_namesakes(table)
     seconds, failed = _seconds(table), _failures(table)
-    return [
-        Build(build, tests.cells(rows), seconds[rows], failed[rows], _paths(changed, rows))
-        for build, rows in in_order(table, table.filled("build"))
-    ]
+    periods = in_order(table, table.filled("build"))
+    latest, builds = tests.latest_spellings(rows for _, rows in periods), []
+    for build, rows in periods:
+        names = tests.cells(rows)
+        own = {latest[name]: name for name in latest.keys() & names}
+        names = [latest.get(name, name) for name in names] if own else names
+        builds.append(Build(build, names, seconds[rows], failed[rows], _paths(changed, rows), own))
+    return builds
 
 
 def _refuse_namesakes(table: Table) -> None:

@@ -39,8 +39,8 @@ class Release(NamedTuple):
 def read_metrics(path: Path) -> list[Release]:
     """The releases, oldest first. The last is the one to predict, so its bugs are not read."""
     table = read_table(path, _HEADINGS, ["module"], optional_end="bugs")
-    table.filled("module")
-    releases = _releases(table)
+    modules, releases = table.filled("module"), _releases(table)
+    latest = modules.latest_spellings(rows for _, rows in releases)
     columns = [table.column(column.name) for column in table.columns if _is_metric(column)]
     if not columns:
         raise UsageError(f"{path} has no column of numbers; add metrics such as loc")
@@ -51,7 +51,7 @@ def read_metrics(path: Path) -> list[Release]:
     return [
         Release(
             name,
-            _modules(table, rows),
+            [latest.get(module, module) for module in _modules(table, rows)],
             {column.name: metric[rows] for column, metric in zip(columns, values, strict=True)},
             None if counts is None or rows is releases[-1][1] else counts[rows],
         )
