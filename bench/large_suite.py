@@ -12,7 +12,7 @@ from random import Random
 
 from maest.ontology.learning import PredictProneness
 from maest.ontology.program import Job
-from maest.ontology.suite import Suite
+from maest.ontology.suite import Clues, Suite
 from maest.prioritization.agents.cases import Situation
 from maest.prioritization.impact import Impacts
 from maest.prioritization.order import Ordering, survey_run
@@ -57,7 +57,7 @@ def order():
         known = history.read_history(database)
     stale = {fact(0, ""), *(fact(module, "f0") for module in rng.sample(range(MODULES), 20))}
     selection = Selection(suite, Impacts(known, stale, ()), changed=True)
-    survey = survey_run(suite, selection, known, job)
+    survey = survey_run(suite, selection, known, job, Clues())
     situation = Situation.unpacked(survey.situation.packed())
     edited = situation.is_edited.nonzero()[0].tolist()
     risks = ProjectModules(job).predict(PredictProneness(modules=situation.modules, edited=edited))

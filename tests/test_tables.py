@@ -284,7 +284,7 @@ def test_a_history_with_changes_and_a_coming_build(save):
         "Build ID,TestName,Status,Changed files\n2,007,,\n1,007,ERROR,b|a\n1,7,skipped,a|c\n1,7,ok"
     )
     assert_equal(
-        [tuple(build) for build in read_history_file(save(text))],
+        [build[:5] for build in read_history_file(save(text))],
         [
             (1, ["007", "7", "7"], np.full(3, nan), np.array([1, nan, 0]), ("a", "b", "c")),
             (2, ["007"], np.array([nan]), np.array([nan]), ()),

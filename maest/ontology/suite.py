@@ -45,6 +45,26 @@ class Changes(Model):
     loaded: tuple[str, ...]
 
 
+class FindClues(Model):
+    """`facts` are about code, and no longer hold."""
+
+    kind: Literal["find-clues"] = "find-clues"
+    facts: tuple[str, ...]
+
+
+class Clues(Model):
+    """Where some edits are likely to show. Each is named as the key of a fact about code is.
+
+    `subjects` are what edits outside function bodies define. `users` are the functions that
+    mention or are those. `echoes` say how far a function has the words of the edited lines.
+    """
+
+    kind: Literal["clues"] = "clues"
+    subjects: tuple[str, ...] = ()
+    users: tuple[str, ...] = ()
+    echoes: dict[str, float] = {}
+
+
 class Prioritize(Model):
     kind: Literal["prioritize"] = "prioritize"
     suite: Suite

@@ -145,6 +145,7 @@ class Expectations(Model):
 Work = (
     Plan | Inspect | Exercise | Generate | Propose | Select | Execute | Evidence | Expectations
     | suite.Collect | suite.Prioritize | suite.CheckFacts | suite.LeaveOut | suite.RunTests
+    | suite.FindClues
     | suite.CloseLanes | suite.Publish | suite.EndRun | suite.Learn | learning.Assess
     | learning.PredictProneness | learning.PredictPriorities | learning.ObserveTests
     | learning.Blame
@@ -152,6 +153,7 @@ Work = (
 Result = (
     Conclusion | Survey | Verdicts | Gain | Proposals | Selection | Evidence | Expectations
     | suite.Suite | suite.Order | suite.Changes | suite.Attempts | suite.Learned | RunReport
+    | suite.Clues
     | learning.Risks | learning.Priorities | learning.Blame | RiskReport
 )  # fmt: skip
 

@@ -76,6 +76,12 @@ def code_of(fact: str) -> tuple[str, str] | None:
     return (file, function) if kind == "code" else None
 
 
+def stale_code(impacts: Iterable[Impact | None]) -> list[str]:
+    """The facts about code that have changed for any of these tests."""
+    parts = {part for i in impacts if i and not i.holding for part in (i.own, i.shared)}
+    return sorted(fact for fact in set[str]().union(*parts) if fact.startswith("code:"))
+
+
 def describe(facts: Iterable[str]) -> str:
     names = list(dict.fromkeys(map(_name, facts)))
     more = f" and {len(names) - _NAMED} more" if names[_NAMED:] else ""

@@ -14,7 +14,7 @@ import numpy as np
 from ..core.errors import UsageError
 from ..ontology.learning import Priorities, Risks
 from ..ontology.program import Job
-from ..ontology.suite import Order, Suite
+from ..ontology.suite import Clues, Order, Suite
 from ..store.history import History
 from .coverage import Problem, search
 from .project.situation import Survey, Trace
@@ -31,7 +31,7 @@ _COVERAGE_WORTH = 0.2
 _SEARCH_SHARE, _LEAST_EFFORT, _MOST_EFFORT = 0.002, 0.003, 0.2
 
 
-def survey_run(suite: Suite, selection: Selection, history: History, job: Job) -> Survey:
+def survey_run(suite: Suite, selection: Selection, history: History, job: Job, clues: Clues) -> Survey:
     """A test with no pass of its own is known by the coverage that another runner recorded."""
     tests = [suite.tests[index] for index in selection.chosen]
     impacts = [selection.impacts[index] for index in selection.chosen]
@@ -43,7 +43,7 @@ def survey_run(suite: Suite, selection: Selection, history: History, job: Job) -
             tables[tests[place]] = [f"code:{file}:{line}\t" for file, line in lines]
             traces[place] = Trace(tests[place], (1 << len(lines)) - 1)
     test_files = {test.partition("::")[0] for test in suite.tests}
-    return Survey(tests, test_files, impacts, traces, tables)
+    return Survey(tests, test_files, impacts, traces, tables, clues)
 
 
 class Ordering:

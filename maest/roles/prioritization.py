@@ -15,9 +15,9 @@ from ..ontology.learning import (
     Risks,
 )
 from ..ontology.rankings import RiskReport
-from ..ontology.suite import Changes, CheckFacts, Learn, Learned, Order, Prioritize, Suite
+from ..ontology.suite import Changes, CheckFacts, Clues, FindClues, Learn, Learned, Order, Prioritize, Suite
 from ..ontology.tasks import Brief, Result, Task, Work
-from ..prioritization.impact import Impacts
+from ..prioritization.impact import Impacts, stale_code
 from ..prioritization.learning import learn, observation
 from ..prioritization.order import Ordering, replayed_order, survey_run
 from ..prioritization.project.learner import start_learner
@@ -26,6 +26,9 @@ from ..society.member import Member, NotUnderstood
 from ..store.database import transaction
 from ..store.history import pack_facts, read_history
 from . import needs
+
+# More edits than this are near to everything, so their clues would tell nothing.
+_MOST_EDITS = 30
 
 T = TypeVar("T")
 
@@ -78,7 +81,10 @@ class Prioritization(Member):
         if not selection.chosen:
             return selection.unordered()
 
-        survey = survey_run(suite, selection, history, job)
+        clues, stale = Clues(), tuple(stale_code(selection.impacts))
+        if 0 < len(stale) <= _MOST_EDITS:
+            clues = await self._have(needs.SUITE_EXECUTION, brief, FindClues(facts=stale), Clues)
+        survey = survey_run(suite, selection, history, job, clues)
         situation = survey.situation
         edited = tuple(situation.is_edited.nonzero()[0].tolist())
         modules = PredictProneness(modules=tuple(situation.modules), edited=edited)

@@ -9,8 +9,10 @@ from ...ontology.suite import (
     Changes,
     CheckFacts,
     CloseLanes,
+    Clues,
     Collect,
     EndRun,
+    FindClues,
     LeaveOut,
     Publish,
     RunTests,
@@ -20,12 +22,12 @@ from ...sandbox.collector import Collector
 from ...store.blobs import Blobs
 from ...store.history import pack_facts, unpack_facts
 
-SuiteWork = Collect | CheckFacts | LeaveOut | RunTests | CloseLanes | Publish | EndRun
+SuiteWork = Collect | CheckFacts | FindClues | LeaveOut | RunTests | CloseLanes | Publish | EndRun
 
 
 async def carry_out(
     work: SuiteWork, collector: Collector, agent: str, blobs: Blobs, cancelled: asyncio.Event
-) -> Suite | Changes | Attempts:
+) -> Suite | Changes | Clues | Attempts:
     match work:
         case Collect():
             return Suite(**await collector.described())
@@ -33,6 +35,8 @@ async def carry_out(
             return Suite(**await collector.ask("finish"))
         case CheckFacts(facts=digest):
             return Changes(**await collector.ask("check", facts=unpack_facts(blobs.get(digest))))
+        case FindClues(facts=facts):
+            return Clues(**await collector.ask("find_clues", facts=facts))
         case LeaveOut(tests=tests):
             found = await collector.ask("choose", left_out=tests)
         case CloseLanes():

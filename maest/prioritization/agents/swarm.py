@@ -21,8 +21,9 @@ from .roster import Roster
 FEWEST_FAULTS = 3
 _FEWEST_GENERATIONS, _MOST_GENERATIONS = 2, 80
 _MOST_LEARNERS = 64
-# An outlier weighs some rule this many times more, or less, than its package does.
-_OUTLYING = 1.5
+# An outlier weighs some rule this many times more, or less, than its package does; and strays
+# this many times further than the usual agent.
+_OUTLYING, _TIMES_USUAL = 1.25, 2.5
 
 
 class Level(NamedTuple):
@@ -127,7 +128,7 @@ class Swarm:
         sizes = {agent: float(np.abs(genes).max()) for agent, genes in own.items()}
         usual = float(np.median([*sizes.values(), 0, 0]))
         for agent in sorted(sizes, key=sizes.__getitem__, reverse=True):
-            if sizes[agent] > max(math.log(_OUTLYING), 3 * usual):
+            if sizes[agent] > max(math.log(_OUTLYING), _TIMES_USUAL * usual):
                 rule = int(np.abs(own[agent]).argmax())
                 yield Outlier(
                     self.roster.names[agent], self._texts[rule], math.exp(own[agent][rule])

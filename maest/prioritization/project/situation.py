@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -10,9 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.text import printable
+from ...ontology.suite import Clues
 from ..agents.cases import Links, Situation
-from ..arrays import Floats, Ints
-from ..impact import Impact, code_of
+from ..arrays import Columns, Floats, Ints
+from ..impact import Impact, code_of, key_of, stale_code
 from ..names import NameIndex, subject_of
 
 # Beyond these, functions share a column of the coverage matrix.
@@ -53,23 +55,27 @@ class Survey:
         impacts: Sequence[Impact | None],
         traces: Mapping[int, Trace],
         tables: Mapping[str, Sequence[str]],
+        clues: Clues,
     ) -> None:
         self._tests = tests
         self._test_files = test_files
         self._functions: dict[tuple[str, str], int] = {}
         self._numbers: dict[str, int] = {}
-        stale = {part for i in impacts if i and not i.holding for part in (i.own, i.shared)}
         # By module, the functions that have changed; "" is its top level.
         self._edits: dict[str, set[str]] = defaultdict(set)
-        for file, function in filter(None, map(code_of, set().union(*stale))):
+        subjects = (f"{key}\t" for key in clues.subjects)
+        for file, function in filter(None, map(code_of, [*stale_code(impacts), *subjects])):
             if file not in test_files:
                 self._edits[file].add(function)
         self._modules = {file: number for number, file in enumerate(sorted(self._edits))}
 
         self.coverage, links = self._link(traces, tables)
+        inputs = {"change": np.array(list(map(_change, tests, impacts)), float)}
+        if clues.users or clues.echoes:
+            self._follow(clues, traces, tables, inputs)
         self.situation = Situation(
             tests,
-            {"change": np.array(list(map(_change, tests, impacts)), float)},
+            inputs,
             [printable(module, 4096) for module in self._modules],
             np.arange(len(self._modules)) < len(self._edits),
             links._replace(inputs=links.inputs | {"nearness": self._nearness(links)}),
@@ -112,6 +118,36 @@ class Survey:
                 parts.append((tests[row], module, reach, exposure))
         tests, module, reach, exposure = map(np.concatenate, zip(*parts, strict=True))
         return Coverage(bits, homes), Links(tests, module, {"reach": reach, "exposure": exposure})
+
+    def _follow(
+        self,
+        clues: Clues,
+        traces: Mapping[int, Trace],
+        tables: Mapping[str, Sequence[str]],
+        inputs: Columns,
+    ) -> None:
+        users, subjects = set(clues.users), set(clues.subjects)
+
+        @functools.cache
+        def marks(table: str) -> tuple[int, int, dict[float, int]]:
+            """Masks of the users, of the tests that are redefined, and of each echo in a test."""
+            used, redefined, echoes = 0, 0, defaultdict[float, int](int)
+            for place, fact in enumerate(tables[table]):
+                key = key_of(fact)
+                used |= (key in users) << place
+                if self._number(fact) < 0:
+                    redefined |= (key in users and key in subjects) << place
+                    echoes[clues.echoes.get(key, 0)] |= 1 << place
+            return used, redefined, dict(sorted(echoes.items(), reverse=True))
+
+        inputs["use"], inputs["echo"] = np.full((2, len(self._tests)), np.nan)
+        for test, (table, mask) in traces.items():
+            used, redefined, echoes = marks(table)
+            if inputs["change"][test] > _NOTHING:
+                inputs["use"][test] = (mask & used).bit_count() / max(mask.bit_count(), 1)
+                inputs["echo"][test] = next((e for e, bits in echoes.items() if mask & bits), 0)
+                if mask & redefined:
+                    inputs["change"][test] = _OWN_CODE
 
     def _nearness(self, links: Links) -> Floats:
         nearness = np.zeros(len(links.tests))

@@ -11,6 +11,7 @@ import select
 import signal
 import sys
 import threading
+import warnings
 from collections.abc import Generator
 from typing import TYPE_CHECKING, Any, cast
 
@@ -18,6 +19,7 @@ import pytest
 
 from ...core.text import printable
 from ..hooks import unwatched
+from ..tracing.clues import find_clues
 from ..tracing.tracker import Tracker
 from .groups import group_numbers
 from .lanes import Lanes, Reply
@@ -164,6 +166,12 @@ class Plugin:
             stale = [index for index, fact in enumerate(facts) if not tracker.digests.holds(fact)]
         loaded = [key for key in tracker.shared if key.startswith("code:") and key.endswith(":")]
         reply({"stale": stale, "loaded": loaded})
+
+    def _find_clues(self, reply: Reply, facts: list[str]) -> None:
+        tracker = self._tracker
+        with unwatched, warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            reply(find_clues(tracker.versions.edits(facts), tracker.digests.outlines))
 
     def _choose(self, reply: Reply, left_out: list[int]) -> None:
         session = self._session

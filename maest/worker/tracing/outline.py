@@ -18,7 +18,7 @@ SEEN = "__maest_seen__"
 # These compile a function from its bytecode, and would refuse a probe.
 _COMPILERS = re.compile(rb"\b(numba|torch\.(jit|compile)|triton|taichi)\b")
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
-_WORD = re.compile(rb"[\w\x80-\xff]+")
+WORD = re.compile(rb"[\w\x80-\xff]+")
 
 
 class Outline(NamedTuple):
@@ -35,14 +35,14 @@ def digest(data: bytes) -> str:
     return hashlib.blake2b(data, digest_size=8).hexdigest()
 
 
-def _statements(node: ast.AST) -> Iterator[ast.AST]:
+def statements(node: ast.AST) -> Iterator[ast.AST]:
     for block in _BLOCKS:
         yield from getattr(node, block, ())
 
 
 def _functions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function]]:
     """Outer ones first. Nested functions are their own, as they often outlive the call."""
-    for child in _statements(node):
+    for child in statements(node):
         if isinstance(child, Function):
             yield prefix + child.name, child
         is_scope = isinstance(child, Function | ast.ClassDef)
@@ -51,7 +51,7 @@ def _functions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function]
         )
 
 
-def _first_line(node: Any) -> int:
+def first_line(node: Any) -> int:
     return min(int(part.lineno) for part in [node, *getattr(node, "decorator_list", ())])
 
 
@@ -68,7 +68,7 @@ def outline_of(tree: ast.Module, source: bytes) -> Outline:
         body = node.body[_after_docstring(node) :]
         # A body that starts on the line of its `def` stays with it.
         if body and not lines[body[0].lineno - 1][: body[0].col_offset].strip():
-            start, end = _first_line(body[0]) - 1, node.end_lineno or 0
+            start, end = first_line(body[0]) - 1, node.end_lineno or 0
             # Whether it is a generator shows without running it.
             kind = b"generator" if b"yield" in b"".join(lines[start:end]) else b"function"
             parts[owners[start]].append(kind)
@@ -79,12 +79,12 @@ def outline_of(tree: ast.Module, source: bytes) -> Outline:
             parts[owner].append(line)
 
     texts = {name: b"\n".join(part) for name, part in parts.items()}
-    words = {name: b" ".join(set(_WORD.findall(text))) for name, text in texts.items() if name}
+    words = {name: b" ".join(set(WORD.findall(text))) for name, text in texts.items() if name}
     imports = re.findall(rb"^\s*(?:from|import) (?:[^\n(]*\([^)]*|.*)", source, re.MULTILINE)
     return Outline(
         {name: digest(text) for name, text in texts.items()},
         words,
-        sorted({word.decode(errors="replace") for word in _WORD.findall(b" ".join(imports))}),
+        sorted({word.decode(errors="replace") for word in WORD.findall(b" ".join(imports))}),
         any(map(_has_effect, tree.body)),
     )
 
@@ -92,12 +92,12 @@ def outline_of(tree: ast.Module, source: bytes) -> Outline:
 def _lines_within_statements(node: ast.AST) -> set[int]:
     """There, a blank line or one that starts with `#` may be part of a string."""
     lines: set[int] = set()
-    for child in _statements(node):
+    for child in statements(node):
         if not (body := getattr(child, "body", None)):
-            lines.update(range(_first_line(child), getattr(child, "end_lineno", 0) + 1))
+            lines.update(range(first_line(child), getattr(child, "end_lineno", 0) + 1))
         else:
             header = child.pattern if isinstance(child, ast.match_case) else child
-            lines.update(range(_first_line(header), _first_line(body[0])))
+            lines.update(range(first_line(header), first_line(body[0])))
             lines |= _lines_within_statements(child)
     return lines
 
@@ -107,7 +107,7 @@ def _has_effect(node: ast.AST) -> bool:
         case ast.If(ast.Compare(ast.Name("__name__"))) | ast.Expr(ast.Constant()):
             return False
         case ast.If() | ast.Try() | ast.ExceptHandler():
-            return any(map(_has_effect, _statements(node)))
+            return any(map(_has_effect, statements(node)))
         case ast.Assign(targets):
             return not all(isinstance(target, ast.Name) for target in targets)
         case ast.AnnAssign(target):
@@ -119,7 +119,7 @@ def add_probes(tree: ast.Module, source: bytes, prefix: str) -> None:
     """Each probe shares a line with the body's first statement, so coverage sees no difference."""
     for name, node in [] if _COMPILERS.search(source) else list(_functions(tree)):
         position = _after_docstring(node)
-        line = _first_line(node.body[min(position, len(node.body) - 1)])
+        line = first_line(node.body[min(position, len(node.body) - 1)])
         key = ast.Subscript(ast.Name(SEEN, ast.Load()), ast.Constant(prefix + name), ast.Store())
         # The name is missing where a function is sent by value to another process.
         excuse = ast.ExceptHandler(ast.Name("NameError", ast.Load()), None, [ast.Pass()])

@@ -10,9 +10,10 @@ import os
 import sys
 import types
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+from .clues import Edit
 from .outline import Outline, add_probes, digest, outline_of
 
 # Changes whenever probes or outlines do, so that nothing made the old way is used.
@@ -59,11 +60,25 @@ class Versions:
     def revert(self, file: str, digests: dict[str, str]) -> None:
         """Gives the file's live functions the bodies of a version that has these digests."""
         file = os.path.join(self._root, file)
-        entries = _newest_first(self._folder_of(file))
-        versions = filter(None, map(_load, entries))
-        old = next((v for v in versions if digests.items() <= v.outline.digests.items()), None)
-        if old:
+        if old := self._earlier(file, digests):
             swap_code(file, self.current(file), old)
+
+    def edits(self, stale: Iterable[str]) -> Iterator[Edit]:
+        """Behind these facts about code, as far as the earlier versions are kept."""
+        for fact in stale:
+            key, _, recorded = fact.rpartition("\t")
+            file, _, name = key.removeprefix("code:").rpartition(":")
+            file = os.path.join(self._root, file)
+            with contextlib.suppress(OSError, SyntaxError, ValueError, RecursionError):
+                now = self.current(file)
+                # Of several, the one that differs in this part alone has least else to mislead.
+                old = self._earlier(file, now.outline.digests | {name: recorded})
+                if old := old or self._earlier(file, {name: recorded}):
+                    yield Edit(self.prefix(file), name, old.source, now.source)
+
+    def _earlier(self, file: str, digests: dict[str, str]) -> Version | None:
+        versions = filter(None, map(_load, _newest_first(self._folder_of(file))))
+        return next((v for v in versions if digests.items() <= v.outline.digests.items()), None)
 
 
 def swap_code(file: str, live: Version, wanted: Version) -> bool:
