@@ -206,12 +206,11 @@ def scale(options, scratch):
         show(f"{tests:,} tests x {modules:,} modules", measure([*command, "order"], folder, 0, 600))
 
 
-def main():
-    parts = {"histories": histories, "defects": defects, "five": five_modules, "scale": scale}
-    parser = argparse.ArgumentParser(description=__doc__)
+def main(description, seeds, **parts):
+    parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=lambda name: Path(name).resolve(), metavar="DATA")
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
-    parser.add_argument("--seeds", type=int, default=3, help="for each history")
+    parser.add_argument("--seeds", type=int, default=seeds)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         for name in options.only:
@@ -219,4 +218,4 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    main(__doc__, 3, histories=histories, defects=defects, five=five_modules, scale=scale)

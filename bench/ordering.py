@@ -93,7 +93,10 @@ def summarise(name, rows):
         peer = max(means[f"ranking {weight}"] for weight in RANK_WEIGHTS)
         closed = 100 * (means["maest"] - peer) / (means["optimal"] - peer)
         figures = {tool: f"{mean:.4f}" for tool, mean in means.items()}
-        show(f"{name}, {measure}", figures | {"% of the distance": closed})
+        show(
+            f"{name}, {measure}",
+            figures | {"% of the distance": f"{closed:.0f}", "edits": len(rows)},
+        )
 
 
 def main():

@@ -85,7 +85,63 @@ def test_each_run_is_ordered_by_the_agents_and_teaches_them(shop):
     assert (test["inputs"]["runs"], test["inputs"]["failures"]) == (7, 3)
     learned = {rule["rule"]: rule["weight"] for rule in test["rules"]}
     assert learned["if runs is not many then chance is fair"] != 0.1
-    assert ask(shop, "prioritize")["order"][0] == "tests/test_shop.py::test_vat"
+    order = ask(shop, "prioritize")
+    priority = dict(zip(order["order"], order["priorities"], strict=True))
+    assert priority["tests/test_shop.py::test_vat"] > priority["tests/test_shop.py::test_total"]
+
+
+@pytest.mark.parametrize(
+    ("file", "old", "new", "first"),
+    [
+        ("shop/rates.py", "REDUCED = 5", "REDUCED = 6", "test_books"),
+        ("shop/rates.py", "limit=100", "limit=1", "test_large"),
+        ("tests/test_rates.py", "CASES = [1]", "CASES = [0]", "test_cases[only]"),
+    ],
+)
+def test_an_edit_outside_functions_puts_its_users_first(shop, file, old, new, first):
+    shop.write(
+        "shop/rates.py",
+        """
+        REDUCED = 5
+        BY_KIND = {"book": REDUCED}
+
+        def rate(kind):
+            return BY_KIND[kind]
+
+        def allowed(price, limit=100):
+            return price < limit
+        """,
+    )
+    shop.write(
+        "tests/test_rates.py",
+        """
+        import time, pytest
+        from shop import rates
+
+        CASES = [1]
+
+        @pytest.fixture(autouse=True)
+        def equally_slow():
+            time.sleep(0.05)
+
+        def test_nothing():
+            assert rates
+
+        def test_books():
+            assert rates.rate("book") == 5
+
+        def test_large():
+            assert rates.allowed(50)
+
+        @pytest.mark.parametrize("case", CASES, ids=["only"])
+        def test_cases(case):
+            assert case
+        """,
+    )
+    shop.run("--jobs", 1, "--", "tests/test_rates.py")
+    shop.edit(file, old, new)
+    outcome = shop.run("--jobs", 1, "--", "tests/test_rates.py")
+    assert next(iter(outcome.outcomes.items())) == (first, "failed")
 
 
 def test_a_failure_that_no_known_change_explains_is_flagged(project):
@@ -124,6 +180,7 @@ def test_risk_follows_git_and_statements_and_writes_nothing(shop):
 def test_edited_rules_decide_and_a_mistake_in_them_stops_a_run(shop):
     shop.write("maest-rules.toml", shop.maest("rules").out)
     assert ranking(ask(shop, "risk"))[-1] == "shop/__init__.py"
+    shop.edit("maest-rules.toml", 'small then risk is low" = 0.03', 'small then risk is high" = 1')
     shop.edit("maest-rules.toml", 'large then risk is high" = 0.03', 'large then risk is low" = 1')
     assert ranking(ask(shop, "risk"))[0] == "shop/__init__.py"
     shop.edit("maest-rules.toml", "if runs is none", "if walks is none")

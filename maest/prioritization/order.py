@@ -31,7 +31,9 @@ _COVERAGE_WORTH = 0.2
 _SEARCH_SHARE, _LEAST_EFFORT, _MOST_EFFORT = 0.002, 0.003, 0.2
 
 
-def survey_run(suite: Suite, selection: Selection, history: History, job: Job, clues: Clues) -> Survey:
+def survey_run(
+    suite: Suite, selection: Selection, history: History, job: Job, clues: Clues
+) -> Survey:
     """A test with no pass of its own is known by the coverage that another runner recorded."""
     tests = [suite.tests[index] for index in selection.chosen]
     impacts = [selection.impacts[index] for index in selection.chosen]

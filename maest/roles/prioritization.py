@@ -15,7 +15,17 @@ from ..ontology.learning import (
     Risks,
 )
 from ..ontology.rankings import RiskReport
-from ..ontology.suite import Changes, CheckFacts, Clues, FindClues, Learn, Learned, Order, Prioritize, Suite
+from ..ontology.suite import (
+    Changes,
+    CheckFacts,
+    Clues,
+    FindClues,
+    Learn,
+    Learned,
+    Order,
+    Prioritize,
+    Suite,
+)
 from ..ontology.tasks import Brief, Result, Task, Work
 from ..prioritization.impact import Impacts, stale_code
 from ..prioritization.learning import learn, observation

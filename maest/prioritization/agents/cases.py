@@ -17,6 +17,8 @@ from .kind import Kind
 # What each later run leaves of a figure.
 _RATE_DECAY, _SHARE_DECAY, _BREAK_DECAY, _PEER_DECAY = 0.5, 0.97, 0.98, 0.98
 _DURATION_RUNS = 5
+# Which tests one fault breaks is largely chance, so a run counts as less than a whole lesson.
+_RUN_IMPORTANCE = 0.4
 # The faults that a test is credited with before it has run.
 _PRIOR_FAULTS = 0.02
 # Peers last failed 0, 1, 2 to 3, 4 to 7, ... runs ago; or they never have; or they are new.
@@ -204,7 +206,8 @@ class TestCaseAgents(Kind):
             finds[name] = finds.get(name, 0) + 1
         # The failures of one run mostly have one cause, so together they count as one fault.
         each = 1 / max(float(np.nansum(failed)), 1)
-        self.experience.add(before.agents, before.inputs, before.priorities, failed, each, RUN_ROWS)
+        seen = before.agents, before.inputs, before.priorities
+        self.experience.add(*seen, failed, each * _RUN_IMPORTANCE, RUN_ROWS)
         if (ran := ~np.isnan(failed)).any():
             self._remember(before.agents[ran], failed[ran], seconds[ran], each)
         return has_broken

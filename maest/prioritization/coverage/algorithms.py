@@ -17,10 +17,12 @@ ALGORITHMS = "ag", "literal", "ga", "additional", "total", "random"
 
 # At an effort of 1, the AG reorders this many of the first tests, or as many as have these bits.
 _MOST_TESTS, _MOST_BITS, _FEWEST_TESTS = 1500, 1_000_000, 16
-# Its work in all, and that of a generation on a tiny matrix; both as bits gone over.
-_WORK, _GENERATION_WORK = 3_000_000, 60_000
+# Its work in all, and that of a generation on a tiny matrix; both as cells gone over.
+_WORK, _GENERATION_WORK = 3_300_000, 70_000
 # The same for the paper's two algorithms, in bytes of the matrix.
 _PLAIN_WORK, _PLAIN_GENERATION_WORK = 7_000_000, 20_000
+# A matrix of this size halves the effort, since merely going over it takes some of the time.
+_LARGE_BYTES = 15_000_000
 
 
 class Found(NamedTuple):
@@ -65,10 +67,12 @@ def _evolved(algorithm: Genetic, generations: float) -> Found:
 def _from_greedy(problem: Problem, rng: np.random.Generator, effort: float) -> Found:
     """The order of the first tests has no bearing on what the later ones gain."""
     order = greedy.additional(problem)
+    effort /= 1 + problem.rows.size / _LARGE_BYTES
     progress, head = [problem.score(order)], _head(problem, order, effort)
     # Where no two tests share an element, the greedy order is the best.
     if len((part := problem.among(head)).weights):
-        size = int(counts(part.columns).sum()) + part.tests * 100
+        useful = np.count_nonzero(part.gains(np.arange(part.tests)))
+        size = counts(part.columns).sum() + useful * (part.tests + part.rows.shape[1]) // 2
         found = _evolved(Seeded(part, rng), effort * _WORK / (_GENERATION_WORK + size))
         order[: len(head)] = head[found.order]
         start, share = found.progress[0], part.worst / problem.worst

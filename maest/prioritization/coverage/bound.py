@@ -37,8 +37,9 @@ def _most_covered(problem: Problem) -> Floats:
     prices = weights[:, None] / (1.0 + _times_covered(problem, chosen)) ** 2
     best, direction = np.full(tests, problem.worth), np.zeros_like(prices)
     for step in range(steps):
-        sums = problem.own[:, None] + sum(
-            flags.T.astype(float) @ prices[part] for part, flags in pieces(problem.columns, tests)
+        parts = pieces(problem.rows, len(weights))
+        sums = problem.own[:, None] + np.vstack(
+            [flags.astype(float) @ prices for _, flags in parts]
         )
         ranked = np.sort(sums, axis=0)[::-1]
         bounds = ranked.cumsum(axis=0) + (weights.sum() - prices.sum(axis=0))
@@ -53,6 +54,8 @@ def _most_covered(problem: Problem) -> Floats:
 
 
 def _times_covered(problem: Problem, chosen: Flags) -> Floats:
-    picks = chosen.astype(np.float32)
-    parts = pieces(problem.columns, problem.tests)
-    return np.vstack([flags.astype(np.float32) @ picks for _, flags in parts])
+    used = np.flatnonzero(chosen.any(axis=1))
+    times = np.zeros((len(problem.weights), chosen.shape[1]), np.float32)
+    for part, flags in pieces(problem.rows[used], len(times)):
+        times += flags.T.astype(np.float32) @ chosen[used[part]].astype(np.float32)
+    return times
