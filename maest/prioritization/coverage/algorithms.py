@@ -17,10 +17,7 @@ ALGORITHMS = "ag", "literal", "ga", "additional", "total", "random"
 
 # At an effort of 1, the AG reorders this many of the first tests, or as many as have these bits.
 _MOST_TESTS, _MOST_BITS, _FEWEST_TESTS = 1500, 1_000_000, 16
-# Its work in all, and that of a generation on a tiny matrix; both as cells gone over.
-_WORK, _GENERATION_WORK = 3_300_000, 70_000
-# The same for the paper's two algorithms, in bytes of the matrix.
-_PLAIN_WORK, _PLAIN_GENERATION_WORK = 7_000_000, 20_000
+_STEPS = 800_000_000
 # A matrix of this size halves the effort, since merely going over it takes some of the time.
 _LARGE_BYTES = 15_000_000
 
@@ -44,10 +41,7 @@ def search(problem: Problem, algorithm: str = "ag", seed: int = 0, effort: float
             return _from_greedy(problem, rng, effort)
         case "literal" | "ga":
             kind = Genetic if algorithm == "ga" else Annealing
-            size = problem.rows.size + 8 * problem.tests
-            return _evolved(
-                kind(problem, rng), effort * _PLAIN_WORK / (_PLAIN_GENERATION_WORK + size)
-            )
+            return _evolved(kind(problem, rng), effort)
         case "additional":
             order = greedy.with_resets(problem, greedy.additional(problem))
         case "total":
@@ -59,8 +53,8 @@ def search(problem: Problem, algorithm: str = "ag", seed: int = 0, effort: float
     return Found(order.tolist(), [problem.score(order)])
 
 
-def _evolved(algorithm: Genetic, generations: float) -> Found:
-    best, progress = algorithm.run(math.ceil(generations))
+def _evolved(algorithm: Genetic, effort: float) -> Found:
+    best, progress = algorithm.run(effort * _STEPS)
     return Found(best.tolist(), progress)
 
 
@@ -71,9 +65,7 @@ def _from_greedy(problem: Problem, rng: np.random.Generator, effort: float) -> F
     progress, head = [problem.score(order)], _head(problem, order, effort)
     # Where no two tests share an element, the greedy order is the best.
     if len((part := problem.among(head)).weights):
-        useful = np.count_nonzero(part.gains(np.arange(part.tests)))
-        size = counts(part.columns).sum() + useful * (part.tests + part.rows.shape[1]) // 2
-        found = _evolved(Seeded(part, rng), effort * _WORK / (_GENERATION_WORK + size))
+        found = _evolved(Seeded(part, rng), effort)
         order[: len(head)] = head[found.order]
         start, share = found.progress[0], part.worst / problem.worst
         progress = [progress[0] + (score - start) * share for score in found.progress]

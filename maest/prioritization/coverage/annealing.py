@@ -29,17 +29,20 @@ class Genetic:
         # Loci are drawn from this many places.
         self.reach = problem.tests
 
-    def run(self, generations: int) -> tuple[Ints, list[float]]:
+    def run(self, steps: float) -> tuple[Ints, list[float]]:
         """The best order; and the best score at the start and after each generation."""
+        start = self.problem.steps
         population, scores = self._ranked(self.founders())
         progress = [float(scores[0])]
-        for temperature in np.geomspace(_HOTTEST, _FROZEN, generations):
+        temperature = _HOTTEST
+        while temperature > _FROZEN:
             candidates, fitness = self.candidates(population, scores, temperature)
             pairs = round(self.size * _GENERATION_GAP / 2)
             parents = candidates[roulette(self.wheel(fitness), 2 * pairs, self.rng)]
             children = self.improved(np.array(list(map(self._mutated, self._crossed(parents)))))
             population, scores = self.reinserted(population, children, candidates)
             progress.append(float(scores[0]))
+            temperature = _HOTTEST * (_FROZEN / _HOTTEST) ** ((self.problem.steps - start) / steps)
         return population[0], progress
 
     def founders(self) -> Ints:

@@ -12,7 +12,9 @@ from .problem import Problem
 _MOST_SORTS = 6
 # A climb tries this many promotions at each step, and a kick draws from this many.
 _TRIED, _PLAUSIBLE = 10, 2500
-_MOST_KICKED, _MOST_STEPS = 6, 20
+# A kick makes up to this many, or more in a long order.
+_KICKED, _KICKED_SHARE = 6, 0.04
+_MOST_STEPS = 20
 _ROUNDING = 1e-13
 
 
@@ -43,7 +45,8 @@ class Promotions:
         """After a few plausible promotions, good or not."""
         gains = self._problem.gains(order)
         sources, targets, _ = self._likeliest(order, gains, _PLAUSIBLE)
-        picked = self._rng.permutation(len(sources))[: self._rng.integers(_MOST_KICKED) + 1]
+        most = max(_KICKED, np.count_nonzero(gains) * _KICKED_SHARE)
+        picked = self._rng.permutation(len(sources))[: self._rng.integers(int(most)) + 1]
         together = np.ones((1, len(picked)), bool)
         return self._best(order, gains, sources[picked], targets[picked], together)[0]
 
@@ -106,6 +109,7 @@ class Promotions:
         )
         shared[: useful * useful : useful + 1] = 0
         pairs = np.flatnonzero(shared != 0)[::-1]
+        self._problem.steps += 150_000 + 5 * len(places) + len(shared) + 70 * len(pairs)
         taken, (mover, loser) = shared[pairs].astype(float), np.divmod(pairs, useful)
 
         levels = np.append(0, np.sort(rates[:useful]))

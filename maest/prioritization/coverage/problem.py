@@ -43,6 +43,8 @@ class Problem:
         self.rows = transposed(self.columns, self.tests)
         self.worth = float(self.own.sum() + self.weights.sum())
         self.worst = self.worth * float(self.seconds.sum()) or 1.0
+        # Steps taken on it, each about a nanosecond's work. They bound a search as a clock would.
+        self.steps = 0
 
     def among(self, tests: Ints) -> Problem:
         return Problem(
@@ -66,6 +68,7 @@ class Problem:
 
     def gains(self, orders: Ints) -> Floats:
         """What each test adds to those before it, for orders along the last axis."""
+        self.steps += 70_000 + orders.size * (60 + self.rows.shape[1] * 3 // 4)
         if not len(self.weights):
             return self.own[orders]
         seen = np.bitwise_or.accumulate(self.rows.view("<u8")[orders], axis=-2)

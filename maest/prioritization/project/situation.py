@@ -22,8 +22,8 @@ _MOST_COLUMNS = 4096
 # Beyond these, a change is near to everything.
 _MOST_SUBJECTS = 200
 _TESTS_AT_ONCE = 1000
-# The values of the input `change`.
-_NOTHING, _SHARED, _USED, _OWN_FILE, _OWN_CODE = 0, 1, 2, 2.5, 3
+# The values of the input `change`. A neighbour's file has changed in a part that it does not use.
+_NOTHING, _SHARED, _NEIGHBOUR, _USED, _OWN_FILE, _OWN_CODE = 0, 1, 1.5, 2, 2.5, 3
 
 
 class Trace(NamedTuple):
@@ -127,6 +127,7 @@ class Survey:
         inputs: Columns,
     ) -> None:
         users, subjects = set(clues.users), set(clues.subjects)
+        explained = {key.removeprefix("code:").rpartition(":")[0] for key in subjects}
 
         @functools.cache
         def marks(table: str) -> tuple[int, int, dict[float, int]]:
@@ -148,6 +149,9 @@ class Survey:
                 inputs["echo"][test] = next((e for e, bits in echoes.items() if mask & bits), 0)
                 if mask & redefined:
                     inputs["change"][test] = _OWN_CODE
+                elif inputs["change"][test] == _OWN_FILE and not mask & used:
+                    file = self._tests[test].partition("::")[0]
+                    inputs["change"][test] = _NEIGHBOUR if file in explained else _OWN_FILE
 
     def _nearness(self, links: Links) -> Floats:
         nearness = np.zeros(len(links.tests))
