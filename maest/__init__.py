@@ -12,16 +12,23 @@ if TYPE_CHECKING:
     from .api.prioritizing import order_by_coverage, order_by_history
     from .api.recording import record
     from .api.running import run
+    from .api.submitting import attach
     from .api.testing import test
     from .ontology.capabilities import Capability
     from .ontology.report import Report, RunReport
+    from .testers import Case, Source, Tester, Unit
 
 __all__ = [
     "Capability",
+    "Case",
     "MaestError",
     "Report",
     "RunReport",
+    "Source",
+    "Tester",
+    "Unit",
     "UsageError",
+    "attach",
     "describe",
     "order_by_coverage",
     "order_by_history",
@@ -42,6 +49,8 @@ _HOMES = {
     "order_by_history": ".api.prioritizing",
     "RunReport": ".ontology.report",
     "Report": ".ontology.report",
+    "attach": ".api.submitting",
+    **dict.fromkeys(["Case", "Source", "Tester", "Unit"], ".testers"),
     "Capability": ".ontology.capabilities",
 }
 

@@ -56,7 +56,7 @@ def new_job_id() -> str:
 
 
 def _job(root: Path, settings: Settings, **particular: Any) -> Job:
-    python, jobs = project_python(root, settings.python), settings.jobs or _cores()
+    python, jobs = project_python(root, settings.python), settings.jobs or cores()
     return Job(
         id=new_job_id(),
         root=str(root),
@@ -68,18 +68,26 @@ def _job(root: Path, settings: Settings, **particular: Any) -> Job:
     )
 
 
-def suite_job_for(root: Path, given: Mapping[str, Any], request: SuiteRequest | None) -> Job:
+def suite_job_for(
+    root: Path, given: Mapping[str, Any], request: SuiteRequest | None, is_remote: bool = False
+) -> Job:
     # The project's budget is for the search; here it would leave tests out unasked.
     project = project_settings(root) | {"budget": None}
     settings = _settings(project, given)
     statements = Statements(modules=settings.modules, requirements=settings.requirements)
-    return _job(root, settings, suite=request, statements=statements)
+    allowed = _allowed(root, settings) if is_remote else {}
+    return _job(root, settings, suite=request, statements=statements, **allowed)
 
 
 def job_for(root: Path, given: Mapping[str, Any], confined: bool) -> Job:
     settings = _settings(project_settings(root), given)
     out = root / settings.out.expanduser()
     _check_writable(out)
+    particular = {"targets": tuple(settings.targets), "out": os.path.abspath(out)}
+    return _job(root, settings, confined=confined, **particular, **_allowed(root, settings))
+
+
+def _allowed(root: Path, settings: Settings) -> dict[str, tuple[str, ...]]:
     for path in settings.read:
         if not os.path.exists(root / path.expanduser()):
             raise UsageError(f"read is {str(path)!r}, which does not exist")
@@ -88,15 +96,7 @@ def job_for(root: Path, given: Mapping[str, Any], confined: bool) -> Job:
             raise UsageError(
                 f"env takes a name alone: set {name.partition('=')[0]} before running maest"
             )
-    return _job(
-        root,
-        settings,
-        targets=tuple(settings.targets),
-        out=os.path.abspath(out),
-        confined=confined,
-        env=tuple(settings.env),
-        read=tuple(str(path.expanduser()) for path in settings.read),
-    )
+    return {"env": tuple(settings.env), "read": tuple(str(p.expanduser()) for p in settings.read)}
 
 
 def _complaint(error: ValidationError, stated: Mapping[str, Any]) -> str:
@@ -123,5 +123,5 @@ def _check_writable(out: Path) -> None:
         raise UsageError(f"cannot write tests to {out}: no permission to write in {nearest}")
 
 
-def _cores() -> int:
+def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

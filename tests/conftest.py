@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -133,6 +134,12 @@ class Project:
             if folder.startswith(str(self.temporary)) and process.info["status"] != "zombie":
                 found.append(process)
         return found
+
+
+@pytest.fixture(scope="session")
+def prosody():
+    if not shutil.which("prosody"):
+        pytest.skip("needs Prosody: apt install prosody")
 
 
 @pytest.fixture

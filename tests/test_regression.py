@@ -19,7 +19,7 @@ def test_the_queue_gives_each_test_once_and_never_splits_a_group(durations, seed
     seconds = [duration for group in durations for duration in group]
     tests = [f"{rng.choice('ab')}.py::test" for _ in seconds]
     order = Order(groups=groups, urgent=rng.randint(0, 3), seconds=seconds, reasons=())
-    queue, ran = Queue(tests, order, lanes=rng.randint(1, 4)), []
+    queue, ran = Queue(tests, order, lambda: rng.randint(1, 12)), []
     while queue:
         batch, _ = queue.take()
         begun = batch[: rng.randint(1, len(batch))]

@@ -12,14 +12,14 @@ _POLL_SECONDS = 0.05
 T = TypeVar("T")
 
 
-def host(main: Callable[[asyncio.Event], Awaitable[T]]) -> T:
-    """The first Ctrl-C sets the event that `main` gets; the second cancels it, and is raised."""
+def host(main: Callable[[asyncio.Event], Awaitable[T]], patience: int = 1) -> T:
+    """So many Ctrl-Cs only set the event that `main` gets; the next cancels it, and is raised."""
     interrupts = 0
 
     async def supervise() -> list[T]:
         interrupted = asyncio.Event()
         running = asyncio.ensure_future(main(interrupted))
-        while not running.done() and interrupts < 2:
+        while not running.done() and interrupts <= patience:
             if interrupts:
                 interrupted.set()
             await asyncio.wait([running], timeout=_POLL_SECONDS)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from ..core.errors import UsageError
@@ -11,7 +11,8 @@ from ..project import StrPath, project_python, project_root
 from ..sandbox.collector import Collector
 
 if TYPE_CHECKING:
-    from ..ontology.messages import Message, Progress
+    from ..ontology.jobs import Progress
+    from ..ontology.messages import Message
     from ..ontology.report import RunReport
 
 
@@ -23,6 +24,9 @@ def run(
     python: StrPath | None = None,
     jobs: int | None = None,
     seed: int | None = None,
+    cluster: StrPath | None = None,
+    env: Sequence[str] | None = None,
+    read: Sequence[StrPath] | None = None,
     root: StrPath = ".",
     watch: Callable[[RunReport], None] | None = None,
     on_progress: Callable[[Progress], None] | None = None,
@@ -30,7 +34,9 @@ def run(
 ) -> RunReport:
     """Runs the suite as `maest run` would in the folder `root`, and returns the report.
 
-    pytest writes to this process's standard output. `replay` is a job's id, or "" for the latest.
+    pytest writes to this process's standard output; on a `cluster`, what it says is the report's
+    `output`, and `env` and `read` name variables and files to send along.
+    `replay` is a job's id, or "" for the latest.
     With `watch`, runs again after each change until Ctrl-C, and gives `watch` each report.
     Errors, Ctrl-C and the callbacks are as for `maest.test`.
     """
@@ -41,9 +47,23 @@ def run(
         raise UsageError(
             "--replay repeats a run as it was; leave out --changed, --budget and --watch"
         )
+    given = {
+        "python": python,
+        "jobs": jobs,
+        "budget": budget,
+        "seed": seed,
+        "env": env,
+        "read": read,
+    }
+    if cluster is not None:
+        from .suite_jobs import SuiteJobs
+
+        if watch:
+            raise UsageError("--watch is for this machine; leave out --cluster")
+        suite_jobs = SuiteJobs(project, given, pytest_arguments, on_progress, on_message)
+        return suite_jobs.submit(project / cluster, changed, replay)
     with Collector(project_python(project, python), project) as collector:
         from .suite_jobs import SuiteJobs
 
-        given = {"python": python, "jobs": jobs, "budget": budget, "seed": seed}
         suite_jobs = SuiteJobs(project, given, pytest_arguments, on_progress, on_message)
         return suite_jobs.run(collector, start, changed, replay, watch)

@@ -7,14 +7,16 @@ import contextlib
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
+from ..cluster.sites import Site
 from ..core.errors import UsageError
-from ..ontology.messages import Message, Progress
+from ..ontology.jobs import Progress
+from ..ontology.messages import Message
 from ..ontology.program import Job, SuiteRequest
 from ..ontology.report import RunReport
 from ..sandbox.collector import Collector
-from ..settings import suite_job_for
+from ..settings import MOST_JOBS, suite_job_for
 from ..store.jobs import Jobs
 from .host import host
 
@@ -46,9 +48,7 @@ class SuiteJobs:
         replay: str | None,
         watch: Callable[[RunReport], None] | None,
     ) -> RunReport:
-        request = SuiteRequest(arguments=self._arguments, changed=changed)
-        request = request if replay is None else self._replaying(replay)
-        job = self._begin(request)
+        job = self._begin(request := self._request(changed, replay))
         collector.collect(request.arguments)
 
         async def main(interrupted: asyncio.Event) -> RunReport:
@@ -65,7 +65,19 @@ class SuiteJobs:
 
         return host(main)
 
-    def _replaying(self, job: str) -> SuiteRequest:
+    def submit(self, cluster: Path, changed: bool, replay: str | None) -> RunReport:
+        from .submitting import Listener, submit
+
+        given = {"jobs": MOST_JOBS} | {k: v for k, v in self._given.items() if v is not None}
+        job = suite_job_for(self._root, given, self._request(changed, replay), is_remote=True)
+        return cast(
+            "RunReport", submit(job, cluster, Listener(self._on_progress, self._on_message))
+        )
+
+    def _request(self, changed: bool, job: str | None) -> SuiteRequest:
+        """`job` is the one to replay."""
+        if job is None:
+            return SuiteRequest(arguments=self._arguments, changed=changed)
         found = self._store.latest(1, job, finished=True, command="run")
         if not found or not isinstance(report := found[0].report, RunReport):
             raise UsageError(
@@ -90,11 +102,11 @@ class SuiteJobs:
         start: float,
     ) -> RunReport:
         async with collector.connected():
-            interface.society.collectors[job.id] = collector
+            interface.society.workshop.give(job.id, Site(collector=collector))
             try:
                 report = await interface.run_suite(job, interrupted)
             finally:
-                del interface.society.collectors[job.id]
+                interface.society.workshop.release(job.id)
         return self._store.finish(report, time.monotonic() - start)
 
     async def _watch(

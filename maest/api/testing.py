@@ -1,4 +1,4 @@
-"""`maest.test`: one job, on a society that lives as long as it does."""
+"""`maest.test`: one job, on a society that lives as long as it does, or on a cluster."""
 
 from __future__ import annotations
 
@@ -7,13 +7,18 @@ import importlib
 import os
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import cast
 
+from ..cluster.sites import Site
 from ..core.errors import UsageError
+from ..languages.python.addons import AddOn, installed
 from ..languages.python.workbench import Workbench
-from ..ontology.messages import Message, Progress
-from ..ontology.report import Report
+from ..ontology.jobs import Progress
+from ..ontology.messages import Message
+from ..ontology.report import Report, TesterResult
 from ..project import StrPath, project_root
-from ..settings import job_for
+from ..settings import MOST_JOBS, job_for
 from ..store.jobs import Jobs
 from .host import host
 
@@ -28,6 +33,8 @@ def test(
     env: Sequence[str] | None = None,
     read: Sequence[StrPath] | None = None,
     unconfined: bool = False,
+    testers: Sequence[str] | None = None,
+    cluster: StrPath | None = None,
     root: StrPath = ".",
     on_progress: Callable[[Progress], None] | None = None,
     on_message: Callable[[Message], None] | None = None,
@@ -44,31 +51,60 @@ def test(
         raise UsageError("give each target as its own argument, a string or a path")
     given = {"budget": budget, "out": out, "python": python, "jobs": jobs, "seed": seed}
     named = {"targets": [os.fspath(target) for target in targets] or None, "env": env, "read": read}
-    job = job_for(project, given | named, confined=not unconfined)
-
-    store = Jobs(project)
-    store.begin(job.id, "test", job.targets)
+    if cluster is not None:
+        given["jobs"] = MOST_JOBS if jobs is None else jobs
+    job, store = job_for(project, given | named, confined=not unconfined), Jobs(project)
     job = job.model_copy(update={"earlier_faults": store.earlier_faults()})
+    if cluster is not None:
+        from .submitting import Listener, submit
+
+        if testers:
+            raise UsageError(
+                "a tester joins a cluster by `maest agent FILE.py:CLASS --cluster FILE`"
+            )
+        return cast("Report", submit(job, project / cluster, Listener(on_progress, on_message)))
+    store.begin(job.id, "test", job.targets)
 
     async def main(interrupted: asyncio.Event) -> Report:
         bench = Workbench(job)
+        loading = asyncio.ensure_future(_load(testers or (), project))
         try:
             # These take half a second to import; the worker imports the program meanwhile.
             for slow in ("..roles.team", "..society.server"):
                 await asyncio.to_thread(importlib.import_module, slow, __package__)
+            from ..roles.addon import role_for
             from ..roles.team import assemble_for_testing
             from ..society.society import Society
 
             async with Society(job.jobs, on_message) as society:
-                society.benches[job.id] = bench
-                interface = await assemble_for_testing(society)
+                society.workshop.give(job.id, Site(bench))
+                add_ons, unloaded = await loading
+                interface = await assemble_for_testing(society, list(map(role_for, add_ons)))
                 interface.on_progress = on_progress
-                return await interface.test(job, interrupted)
+                report = await interface.test(job, interrupted)
+                return report.model_copy(update={"testers": (*report.testers, *unloaded)})
         finally:
+            loading.cancel()
             await bench.close()
 
     report = host(main)
     return store.finish(report, time.monotonic() - start)
+
+
+async def _load(named: Sequence[str], root: Path) -> tuple[list[AddOn], list[TesterResult]]:
+    """The testers that are named or installed. One that is only installed may fail to load."""
+    names = list(dict.fromkeys([*named, *installed()]))
+    loaded = await asyncio.gather(*(AddOn.named(n, root) for n in names), return_exceptions=True)
+    add_ons: dict[str, AddOn] = {}
+    unloaded = []
+    for name, found in zip(names, loaded, strict=True):
+        if isinstance(found, AddOn):
+            add_ons.setdefault(found.name, found)
+        elif name in named or not isinstance(found, UsageError):
+            raise found
+        else:
+            unloaded.append(TesterResult(name=name, cases=0, kept=0, seconds=0, problem=str(found)))
+    return list(add_ons.values()), unloaded
 
 
 # Imported into a test module, it is not a test.

@@ -13,7 +13,8 @@ from ..core.text import counted, printable
 from ..reports import json_file, styles
 
 if TYPE_CHECKING:
-    from ..ontology.messages import Message, Progress
+    from ..ontology.jobs import Progress
+    from ..ontology.messages import Message
     from ..ontology.model import Model
     from ..ontology.rankings import CoverageOrder, HistoryOrder
     from ..ontology.report import Report, RunReport
@@ -45,6 +46,8 @@ def test(options: Namespace) -> int:
             env=options.env,
             read=options.read,
             unconfined=options.unconfined,
+            testers=options.tester,
+            cluster=options.cluster,
             on_progress=show,
             on_message=_trace if options.trace else None,
         )
@@ -61,7 +64,7 @@ def run(options: Namespace) -> int:
 
     result = running.run(
         *["-x"] * options.exitfirst,
-        *[f"--junit-xml={options.junit}"] * bool(options.junit),
+        *[f"--junit-xml={options.junit}"] * bool(options.junit and options.cluster is None),
         *options.pytest_arguments,
         changed=options.changed,
         budget=options.budget,
@@ -69,10 +72,17 @@ def run(options: Namespace) -> int:
         python=options.python,
         jobs=options.jobs,
         seed=options.seed,
+        cluster=options.cluster,
+        env=options.env,
+        read=options.read,
         watch=show_and_wait if options.watch else None,
-        on_progress=_say,
+        on_progress=_say if options.cluster is None else _say_plainly,
         on_message=_trace if options.trace else None,
     )
+    if options.junit and options.cluster is not None:
+        from ..reports import junit_file
+
+        junit_file.write(result, Path(options.junit))
     if not options.watch:
         _deliver(result, options)
     return result.exit_status
@@ -119,7 +129,14 @@ def risk(options: Namespace) -> int:
         raise UsageError(f"--top is {options.top}: it should be 1 or more")
     if options.name and options.metrics is not None:
         raise UsageError("NAME is for this project's agents; with --metrics, --json has every rule")
-    if options.name:
+    if options.cluster is not None:
+        from ..api import remote
+
+        if options.name or options.metrics is not None:
+            raise UsageError("--cluster asks its module agents; leave out NAME and --metrics")
+        result = remote.risk(options.cluster)
+        _present(result, options, risk_lines(result, options.top))
+    elif options.name:
         profile = assessing.describe(options.name)
         _present(profile, options, profile_lines(profile))
     else:
@@ -141,6 +158,10 @@ def jobs(options: Namespace) -> int:
 
     if options.last < 1:
         raise UsageError(f"--last is {options.last}: it should be 1 or more")
+    if options.cluster is not None:
+        from .cluster_commands import cluster_jobs
+
+        return cluster_jobs(options)
     records = Jobs(Path.cwd()).latest(options.last)
     for job in records:
         outcome = _summary(job.report) if job.report else "running, or ended without a report"
@@ -154,6 +175,13 @@ def jobs(options: Namespace) -> int:
 def report(options: Namespace) -> int:
     from ..store.jobs import Jobs
 
+    if options.cluster is not None:
+        from ..api.submitting import attach
+
+        _deliver(
+            ended := attach(options.job, cluster=options.cluster, on_progress=_say_plainly), options
+        )
+        return ended.exit_status
     found = Jobs(Path.cwd()).latest(1, options.job, finished=True)
     if not found or not (result := found[0].report):
         which = f"job {options.job}" if options.job else "job"
@@ -173,6 +201,11 @@ def _summary(result: Report | RunReport) -> str:
 
 def _say(progress: Progress) -> None:
     print(f"\nmaest: {progress.stage}", file=sys.stderr, flush=True)
+
+
+def _say_plainly(progress: Progress) -> None:
+    if progress.stage:
+        print(f"maest: {printable(progress.stage, 2000)}", file=sys.stderr, flush=True)
 
 
 def _trace(message: Message) -> None:

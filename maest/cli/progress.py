@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 
 from ..core.text import counted
-from ..ontology.messages import Progress
+from ..ontology.jobs import Progress
 
 _PLAIN_LINE_SECONDS = 5.0
 

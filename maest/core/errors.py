@@ -1,4 +1,4 @@
-"""The two ways a job can end without a report."""
+"""The ways a job can end without a report."""
 
 
 class UsageError(Exception):
@@ -7,3 +7,7 @@ class UsageError(Exception):
 
 class MaestError(Exception):
     """maest itself failed. This says nothing about the code under test."""
+
+
+class Lost(MaestError):
+    """The agent, or the process, that had some work went before it was done."""

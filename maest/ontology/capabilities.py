@@ -74,11 +74,14 @@ class Environment(Model):
     software: tuple[Software, ...] = ()
 
     def provides(self, needed: Environment) -> bool:
-        """Each needed part is here, in every field that it states."""
-        offered = [part.model_dump().items() for part in (*self.hardware, *self.software)]
+        """Each needed part is here, in every field that it states. An offer of `*` is of any."""
+        offered = [part.model_dump() for part in (*self.hardware, *self.software)]
+        wanted = [
+            part.model_dump(exclude_none=True) for part in (*needed.hardware, *needed.software)
+        ]
         return all(
-            any(part.model_dump(exclude_none=True).items() <= offer for offer in offered)
-            for part in (*needed.hardware, *needed.software)
+            any(all(offer.get(f) in (value, "*") for f, value in part.items()) for offer in offered)
+            for part in wanted
         )
 
 
@@ -109,6 +112,9 @@ class Capability(Model):
     def of(cls, activity: str, **fields: Any) -> Capability:
         return cls.model_validate({"activity": activity, **fields})
 
+    def within(self, environment: Environment) -> Capability:
+        return self.model_copy(update={"environment": environment})
+
     def satisfies(self, need: Capability) -> bool:
         """An agent for path coverage can take a task that asks for any structural method."""
         return (
@@ -123,4 +129,6 @@ class Capability(Model):
     def __str__(self) -> str:
         method = f" by {self.method}" if self.method != "method" else ""
         formats = "".join(f" for {given.format}" for given in self.inputs if given.format)
-        return f"{self.activity}{method}{formats}"
+        parts = (" ".join(filter(None, vars(part).values())) for part in self.environment.software)
+        software = f" with {', '.join(parts)}" if self.environment.software else ""
+        return f"{self.activity}{method}{formats}{software}"

@@ -7,10 +7,13 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, model_validator
 
 from .capabilities import Capability
-from .learning import Describe
+from .jobs import Follow, JobList, ListJobs, News, Progress, Submit
+from .learning import Assess, Describe
 from .model import Model
+from .program import Job
 from .rankings import Profile
 from .tasks import Result, Task
+from .transfer import Digest, Fetch, Locate, Pieces, Sizes
 
 Performative = Literal[
     "request", "agree", "refuse", "inform", "failure", "cancel", "subscribe", "not-understood"
@@ -21,12 +24,13 @@ Force = Literal[
 
 
 class Register(Model):
-    """`capacity` is how many tasks the agent takes at once."""
+    """`capacity` is how many tasks it takes at once; it `prepares` if it heeds `Prepare`."""
 
     kind: Literal["register"] = "register"
-    role: str
+    role: str = Field(max_length=100)
     capacity: int = Field(default=1, ge=1)
     clonable: bool = False
+    prepares: bool = False
 
 
 class Deregister(Model):
@@ -34,10 +38,10 @@ class Deregister(Model):
 
 
 class Search(Model):
-    """Asked once with `request`, or for every change with `subscribe`."""
+    """Asked once with `request`, or for every change with `subscribe`. No need means all."""
 
     kind: Literal["search"] = "search"
-    need: Capability
+    need: Capability | None = None
 
 
 class Provider(Model):
@@ -60,14 +64,46 @@ class Cancel(Model):
     job: str
 
 
-class Progress(Model):
-    kind: Literal["progress"] = "progress"
+class Release(Model):
+    """The job has ended, so whatever is kept for it can go."""
+
+    kind: Literal["release"] = "release"
     job: str
-    stage: str
-    covered: int = 0
-    branches: int = 0
-    cases: int = 0
-    suspects: int = 0
+
+
+class Prepare(Model):
+    """Tasks of this job are coming. It gets no answer but the next `Heartbeat`."""
+
+    kind: Literal["prepare"] = "prepare"
+    job: Job
+
+
+class Heartbeat(Model):
+    """Sent to the facilitator every two seconds, and answered by a `Pulse`.
+
+    It has the labels of the tasks that the agent is `working` on and of those that it has asked
+    for and is `awaiting`; and the jobs that it keeps anything for, and is `ready` for.
+    """
+
+    kind: Literal["heartbeat"] = "heartbeat"
+    working: tuple[str, ...] = ()
+    awaiting: tuple[str, ...] = ()
+    jobs: tuple[str, ...] = ()
+    ready: tuple[str, ...] = ()
+
+
+class Pulse(Model):
+    """An agent that is not `known` has to register again.
+
+    Of its heartbeat, these tasks are to be asked for again, or are no longer its to do; and these
+    jobs have had no task for a long time.
+    """
+
+    kind: Literal["pulse"] = "pulse"
+    known: bool
+    resend: tuple[str, ...] = ()
+    dropped: tuple[str, ...] = ()
+    idle: tuple[str, ...] = ()
 
 
 class Done(Model):
@@ -75,23 +111,26 @@ class Done(Model):
 
 
 class Reason(Model):
-    """`usage` when the user can put it right."""
+    """`usage` when the user can put it right; `lost` when an agent went before it answered."""
 
     kind: Literal["reason"] = "reason"
     text: str
     usage: bool = False
+    lost: bool = False
 
 
 class Stored(Model):
     """Stands in for a content too large for a message."""
 
     kind: Literal["stored"] = "stored"
-    digest: str = Field(pattern="^[0-9a-f]{64}$")
+    digest: Digest
 
 
 Content = (
     Register | Deregister | Capability | Search | Providers | Clone | Cancel | Progress
     | Done | Reason | Stored | Describe | Profile | Task | Result
+    | Release | Prepare | Heartbeat | Pulse | Locate | Sizes | Fetch | Pieces
+    | Submit | ListJobs | JobList | Follow | News | Assess
 )  # fmt: skip
 
 _FORCE_OF_PERFORMATIVE = {
@@ -106,6 +145,7 @@ _FORCE_OF_CONTENT: dict[type, str] = {
     Deregister: "declarative",
     Capability: "expressive",
     Clone: "permissive",
+    Release: "permissive",
 }
 
 

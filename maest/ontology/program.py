@@ -7,7 +7,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from .capabilities import Artefact
+from .capabilities import Artefact, Environment
 from .evidence import Candidate
 from .model import Model
 from .statements import Statements
@@ -30,8 +30,8 @@ class Job(Model):
     specification: Artefact = Artefact(type="specification", format="inline")
     python: str
     out: str = ""
-    budget: float | None = Field(None, gt=0)
-    jobs: int = Field(1, ge=1)
+    budget: float | None = Field(default=None, gt=0)
+    jobs: int = Field(default=1, ge=1)
     seed: int = 0
     confined: bool = True
     env: tuple[str, ...] = ()
@@ -39,6 +39,11 @@ class Job(Model):
     suite: SuiteRequest | None = None
     statements: Statements = Statements()
     earlier_faults: tuple[Candidate, ...] = ()
+    # On a cluster: whose it is, the hash of its `Bundle`, and what an agent needs to run that.
+    user: str = ""
+    project: str = Field(default="", pattern=r"^[\w.-]{0,100}$")
+    bundle: str = Field(default="", pattern="^([0-9a-f]{64})?$")
+    environment: Environment = Environment()
 
 
 class Problem(Model):

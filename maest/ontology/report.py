@@ -57,6 +57,8 @@ class TesterResult(Model):
     cases: int
     kept: int
     seconds: float
+    # What went wrong with an add-on tester, which is no failure of the job.
+    problem: str = ""
 
 
 class Stopped(Model):
@@ -107,7 +109,7 @@ class Report(Model):
 
 
 class RanTest(Model):
-    """`attempt` is 2 where a recheck gave the result. `reason` is why it ran when it did."""
+    """`attempt` counts a recheck, and each agent lost. `reason` is why it ran when it did."""
 
     id: str
     outcome: Outcome
@@ -149,6 +151,8 @@ class RunReport(Model):
     serial_because: str = ""
     pytest_status: int = 0
     coverage: tuple[FileCoverage, ...] = ()
+    # From a cluster: what pytest said of the failures.
+    output: str = ""
     already_recorded: tuple[str, ...] = ()
     warnings: tuple[Doubt, ...] = ()
     undone: tuple[str, ...] = ()

@@ -28,6 +28,11 @@ class Suite(Model):
     serial_because: str = ""
     errors: tuple[tuple[str, str], ...] = ()
     status: int | None = None
+    # On a cluster: who collected it, whether pytest's own verdict needs the results of all the
+    # tests, and what pytest has printed by its end.
+    agent: str = ""
+    is_gated: bool = False
+    output: str = ""
 
 
 class CheckFacts(Model):
@@ -104,7 +109,7 @@ class RunTests(Model):
 
 
 class Attempt(NamedTuple):
-    """`depends` is a hexadecimal mask over the batch's facts."""
+    """`depends` is a hexadecimal mask over the batch's facts; `detail` is for a cluster."""
 
     test: int
     lane: str
@@ -113,6 +118,7 @@ class Attempt(NamedTuple):
     started: float
     seconds: float
     depends: str = ""
+    detail: str = ""
 
     @property
     def is_failure(self) -> bool:

@@ -13,6 +13,7 @@ from .model import Model
 from .program import Job, Survey
 from .rankings import RiskReport
 from .report import RunReport, TesterResult
+from .suggestions import ShowUnits, Suggest, Suggestion, Suggestions, UnitViews
 
 
 class Plan(Model):
@@ -68,11 +69,16 @@ class Verdicts(Model):
 
 
 class Generate(Model):
+    """A tester's turn; or else a trial of the cases that an add-on has `given` for one unit."""
+
     kind: Literal["generate"] = "generate"
     tester: str
     method: Capability
     assignments: tuple[Assignment, ...]
     seconds: float
+    given: tuple[Suggestion, ...] = ()
+    # How many turns there may be at once.
+    lanes: int = 1
 
 
 class Gain(Model):
@@ -82,6 +88,7 @@ class Gain(Model):
     suspects: tuple[Candidate, ...]
     ranks: str
     cases: int
+    refusals: tuple[str, ...] = ()
 
 
 class Propose(Model):
@@ -95,6 +102,7 @@ class Propose(Model):
     ranks: str
     suspicions: tuple[str, ...]
     examples_taken: tuple[str, ...]
+    given: tuple[Suggestion, ...] = ()
 
 
 class Proposals(Model):
@@ -104,6 +112,8 @@ class Proposals(Model):
     incidents: tuple[Incident, ...] = ()
     # The docstrings whose examples the tester went through, which no later turn need repeat.
     examples_taken: tuple[str, ...] = ()
+    # Why some of the given cases could not be tried.
+    refusals: tuple[str, ...] = ()
 
 
 class Select(Model):
@@ -145,7 +155,7 @@ class Expectations(Model):
 Work = (
     Plan | Inspect | Exercise | Generate | Propose | Select | Execute | Evidence | Expectations
     | suite.Collect | suite.Prioritize | suite.CheckFacts | suite.LeaveOut | suite.RunTests
-    | suite.FindClues
+    | suite.FindClues | ShowUnits | Suggest
     | suite.CloseLanes | suite.Publish | suite.EndRun | suite.Learn | learning.Assess
     | learning.PredictProneness | learning.PredictPriorities | learning.ObserveTests
     | learning.Blame
@@ -153,17 +163,30 @@ Work = (
 Result = (
     Conclusion | Survey | Verdicts | Gain | Proposals | Selection | Evidence | Expectations
     | suite.Suite | suite.Order | suite.Changes | suite.Attempts | suite.Learned | RunReport
-    | suite.Clues
+    | suite.Clues | UnitViews | Suggestions
     | learning.Risks | learning.Priorities | learning.Blame | RiskReport
 )  # fmt: skip
 
 
 class Brief(Model):
-    """What every task of a job carries. `survey` is a content hash."""
+    """What every task of a job carries. `survey` is the hash of its `Survey`, or of its tests."""
 
     job: Job
     client: str
-    survey: str = ""
+    survey: str = Field(default="", pattern="^([0-9a-f]{64})?$")
+
+
+class Routing(Model):
+    """Only an agent of this `role`, or this one `agent`, is to have the task.
+
+    It is given out again when its agent is lost, up to `attempts` in all. Up to `spread` agents
+    are to prepare for more like it.
+    """
+
+    role: str = ""
+    agent: str = ""
+    attempts: int = Field(default=3, ge=1)
+    spread: int = 1
 
 
 class Task(Model):
@@ -174,3 +197,5 @@ class Task(Model):
     brief: Brief
     work: Annotated[Work, Field(discriminator="kind")]
     reply_within: float = Field(gt=0)
+    routing: Routing = Routing()
+    attempt: int = 1

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
+from ..languages.python.export import Export, export
 from ..languages.python.reproducers import claim_call
 from ..languages.python.source import call_text
 from ..ontology.evidence import Claim, Stop
+from ..ontology.program import Job
 from ..ontology.report import Coverage, Fault, Report, Stopped, UnitResult, Verdict
 from ..ontology.tasks import Conclusion, Finding
 
@@ -26,6 +29,31 @@ _STOP_VERDICTS: dict[Stop, Verdict] = {
     "timed_out": "timed_out",
     "out_of_memory": "blocked",
 }
+
+
+def report_of(
+    job: Job,
+    conclusion: Conclusion,
+    interrupted: bool,
+    failures: Sequence[str],
+    messages: Mapping[str, int],
+) -> Report:
+    """Writes the tests too."""
+    undone = [*conclusion.tally.undone, *failures]
+    try:
+        written = export(conclusion, Path(job.root), Path(job.out), not (interrupted or undone))
+    except OSError as error:
+        written = Export()
+        undone.append(f"the tests could not be written: {error}")
+    details = {
+        "targets": job.targets,
+        "seed": job.seed,
+        "interrupted": interrupted,
+        "undone": tuple(undone),
+        "files": tuple(written.files),
+        "messages": dict(messages),
+    }
+    return summarise(job.id, conclusion, written.reproducers).model_copy(update=details)
 
 
 def summarise(job: str, conclusion: Conclusion, reproducers: Mapping[Claim, str]) -> Report:

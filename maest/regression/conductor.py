@@ -5,13 +5,17 @@ from __future__ import annotations
 import asyncio
 import itertools
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 
+from ..core.errors import Lost
 from ..core.text import counted
 from ..ontology.suite import Attempt, Attempts, CloseLanes, Counted, Order, Publish, RunTests, Suite
-from .queue import Queue
+from .queue import Group, Queue
 from .recheck import Recheck, Suspect
+
+_MOST_LOSSES = 3
 
 Execute = Callable[[RunTests | CloseLanes | Publish], Awaitable[Attempts]]
 
@@ -31,10 +35,15 @@ class Conductor:
     stop: str = ""
     # The hash of the facts behind the teardown of the session's fixtures.
     closing: str = ""
+    # By test, how many agents were lost with it; and those that are given up for that.
+    losses: Counter[int] = field(default_factory=Counter)
+    fatal: dict[int, str] = field(default_factory=dict)
+    on_counted: Callable[[Sequence[Counted]], None] = lambda _: None
 
     def __post_init__(self) -> None:
         self._open: dict[str, list[int]] = {}
         self._suspects: dict[int, Suspect] = {}
+        self._last_chances: list[int] = []
         self._serials = itertools.count(1)
         self._busy = 0
         self._is_in_order = True
@@ -43,14 +52,38 @@ class Conductor:
         order = self.order
         self._held = {i for i in order.known_failures if order.unstable.get(i) == "order-dependent"}
 
-    async def conduct(self, lanes: int, budget: float | None) -> None:
-        lanes = 1 if self.suite.serial_because else lanes
-        queue = Queue(self.suite.tests, self.order, lanes)
+    def resume(self, results: Iterable[Counted]) -> None:
+        """These were counted before a restart, when the tests may have been in another order."""
+        places = {test: place for place, test in enumerate(self.suite.tests)}
+        for result in results:
+            if (place := places.get(result.id)) is not None:
+                self.results[place] = result._replace(attempt=result.attempt._replace(test=place))
+                self.started[place] = result.attempt.started
+
+    async def conduct(self, lanes: Callable[[], int], budget: float | None) -> None:
+        """There may be more or fewer lanes as it goes."""
+        lanes = (lambda: 1) if self.suite.serial_because else lanes
+        queue = Queue(self.suite.tests, self.order, lanes, done=self.results)
         deadline = time.monotonic() + (budget or float("inf"))
-        while queue and self._may_go_on(deadline):
-            await asyncio.gather(*(self._feed(queue, deadline) for _ in range(lanes)))
+        while (queue or self._last_chances) and self._may_go_on(deadline):
+            await self._feed_all(queue, lanes, deadline)
+            await self._give_last_chances(deadline)
             await self._close()
             await self._settle()
+
+    async def _feed_all(self, queue: Queue, lanes: Callable[[], int], deadline: float) -> None:
+        feeds: set[asyncio.Task[None]] = set()
+        try:
+            while feeds or (queue and self._may_go_on(deadline)):
+                for _ in range(lanes() - len(feeds) if queue else 0):
+                    feeds.add(asyncio.ensure_future(self._feed(queue, deadline)))
+                done, feeds = await asyncio.wait(
+                    feeds, timeout=0.25, return_when=asyncio.FIRST_EXCEPTION
+                )
+                await asyncio.gather(*done)
+        finally:
+            for feed in feeds:
+                feed.cancel()
 
     async def replay(self, sequences: Sequence[Sequence[int]]) -> None:
         """Each in a lane of its own. What fails stays failed, as that is what a replay is for."""
@@ -106,9 +139,30 @@ class Conductor:
                 found = await self._run(work)
                 self._take(found)
                 queue.settle(batch, found.results)
+            except Lost:
+                self._retry(queue, batch)
             finally:
                 self._busy -= 1
                 self._changed.set()
+
+    def _retry(self, queue: Queue, batch: list[Group]) -> None:
+        """In smaller batches, so that a test which takes its agent down comes to be known."""
+        tests = [test for group in batch for test in group]
+        self.losses.update(tests)
+        if len(tests) == 1 and self.losses[tests[0]] >= _MOST_LOSSES - 1:
+            self._last_chances.append(tests[0])
+        else:
+            queue.take_singly(batch if len(batch) > 1 else [(test,) for test in tests])
+
+    async def _give_last_chances(self, deadline: float) -> None:
+        """With nothing else running, which could be what takes the agents down."""
+        while self._last_chances and self._may_go_on(deadline):
+            test = self._last_chances.pop(0)
+            try:
+                self._take(await self._run(RunTests(groups=((test,),))))
+            except Lost as error:
+                self.losses[test] += 1
+                self.fatal[test] = str(error)
 
     async def _run(self, work: RunTests) -> Attempts:
         found = await self.execute(work)
@@ -116,6 +170,7 @@ class Conductor:
         return found
 
     def _take(self, found: Attempts) -> None:
+        passed = []
         for attempt in found.results:
             if attempt.lane not in self._open:
                 self.sequences.append(self._open.setdefault(attempt.lane, []))
@@ -131,6 +186,8 @@ class Conductor:
                 )
             else:
                 self.results[attempt.test] = result
+                passed.append(result)
+        self.on_counted(passed)
         if found.ended and found.results:
             del self._open[found.results[0].lane]
 
@@ -139,7 +196,7 @@ class Conductor:
             id=self.suite.tests[attempt.test],
             attempt=attempt,
             agent=found.agent,
-            number=number,
+            number=number + self.losses[attempt.test],
             instability=self.order.unstable.get(attempt.test, ""),
             facts=found.facts,
             shared=found.shared,
@@ -154,7 +211,9 @@ class Conductor:
             await self.execute(
                 Publish(attempts=tuple((r.attempt.lane, i) for i, r in late.items()))
             )
-            self.results |= {i: result for i, result in late.items() if i not in self._suspects}
+            late = {i: result for i, result in late.items() if i not in self._suspects}
+            self.results |= late
+            self.on_counted(list(late.values()))
 
     async def _settle(self) -> None:
         settled = {
@@ -179,6 +238,7 @@ class Conductor:
             if index in self.results:  # It passed in maest's order, and fails in pytest's.
                 news[index] = result._replace(instability="order-dependent")
         self.results |= news
+        self.on_counted(list(news.values()))
         self._suspects = {}
         if news:
             await self.execute(

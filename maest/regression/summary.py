@@ -6,6 +6,7 @@ from ..ontology.report import NotRun, RanTest, RunReport
 from ..ontology.suite import Suite
 from .conductor import Conductor
 
+_MOST_DETAILED = 200
 _STOPS = {
     "budget": "did not fit the budget",
     "interrupted": "the run was interrupted",
@@ -20,6 +21,20 @@ def collection_errors(suite: Suite) -> list[RanTest]:
         RanTest(id=node, outcome="error", agent="execution", message=text)
         for node, text in suite.errors
     ]
+
+
+def status_of(conductor: Conductor) -> int:
+    """What pytest's would be, had one pytest seen it all."""
+    has_failed = any(result.attempt.is_failure for result in conductor.results.values())
+    return 2 if conductor.stop == "exit" else int(has_failed or bool(conductor.suite.errors))
+
+
+def failure_output(conductor: Conductor) -> str:
+    failures = [r for _, r in sorted(conductor.results.items()) if r.attempt.is_failure]
+    parts = [f"{f' {r.id} ':_^80}\n{r.attempt.detail}\n" for r in failures[:_MOST_DETAILED]]
+    parts += [f"ERROR {node} - {text}" for node, text in conductor.suite.errors]
+    parts += [f"{r.attempt.outcome.upper()} {r.id} - {r.attempt.message}" for r in failures]
+    return "\n".join(parts)
 
 
 def summarise_run(job: str, conductor: Conductor) -> RunReport:
@@ -43,12 +58,19 @@ def summarise_run(job: str, conductor: Conductor) -> RunReport:
             )
         )
     planned = order.planned()
+    fatal = {
+        index: f"its agent was lost in all {conductor.losses[index]} attempts (last: {cause})"
+        for index, cause in conductor.fatal.items()
+        if index not in results
+    }
     return RunReport(
         job=job,
         tests=tuple(tests),
         not_run=tuple(
             NotRun(
-                id=test, reason=_STOPS[conductor.stop] if index in planned else order.reasons[index]
+                id=test,
+                reason=fatal.get(index)
+                or (_STOPS[conductor.stop] if index in planned else order.reasons[index]),
             )
             for index, test in enumerate(suite.tests)
             if index not in results
@@ -56,6 +78,7 @@ def summarise_run(job: str, conductor: Conductor) -> RunReport:
         lanes=tuple(
             tuple(positions[i] for i in lane if i in positions) for lane in conductor.sequences
         ),
+        undone=tuple(f"{suite.tests[index]} has no result: {why}" for index, why in fatal.items()),
         serial_because=suite.serial_because,
         interrupted=conductor.stop == "interrupted",
     )

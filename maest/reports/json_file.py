@@ -12,7 +12,7 @@ from ..core.errors import UsageError
 if TYPE_CHECKING:
     from ..ontology.model import Model
 
-_OUR_OPENING = re.compile(rb'\{\s*"job": "[0-9a-f]+",\s*"kind"')
+_OUR_OPENING = re.compile(rb'\{\s*("job": "[0-9a-f]+",\s*"kind"|"kind": "providers",)')
 
 
 def check_destination(path: Path) -> None:

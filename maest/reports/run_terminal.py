@@ -14,6 +14,7 @@ _MOST_LISTED = 20
 
 
 def run_lines(report: RunReport, explain: bool) -> Iterator[Line]:
+    yield from ((line.expandtabs(), "") for line in report.output.splitlines())
     if explain:
         for position, test in enumerate(report.tests, 1):
             why = (test.reason or "recorded") + f" (priority {test.priority:.2g})" * bool(

@@ -13,6 +13,7 @@ from .styles import BOLD, GREEN, RED, YELLOW, Line, undone_lines
 
 _MOST_LISTED, _MOST_STOPS = 5, 25
 _LIMITS = ("timed_out", "out_of_memory")
+_BUILT_IN = "random", "partition", "search"
 _VERDICTS: dict[Verdict, str] = {
     "passed": "passed",
     "failed": "failed",
@@ -104,6 +105,10 @@ def _totals(report: Report) -> Iterator[Line]:
         return
     if untested := [unit.name for unit in report.units if unit.verdict == "not_run"]:
         yield f"No test reaches {_listed(untested)}", ""
+    for tester in report.testers:
+        if tester.name not in _BUILT_IN:
+            credit = f"{tester.name} gave {counted(tester.cases, 'case')}, {tester.kept} kept"
+            yield (f"{credit}; {tester.problem}", YELLOW) if tester.problem else (credit, "")
     yield from _written(report)
     if branches := report.coverage.branches:
         covered, cases = report.coverage.covered, sum(tester.cases for tester in report.testers)

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import asyncio
+import functools
 import time
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from ..core.errors import MaestError
 from ..core.goals import Rank
 from ..ontology.capabilities import Capability, subsumes
 from ..ontology.evidence import Candidate, Incident
-from ..ontology.messages import Progress, Provider
-from ..ontology.program import Survey
+from ..ontology.jobs import Progress
+from ..ontology.messages import Provider
+from ..ontology.program import Job, Survey
 from ..ontology.report import TesterResult
 from ..ontology.tasks import (
     Brief,
@@ -30,9 +33,10 @@ from ..ontology.tasks import (
     Verdicts,
 )
 from ..planning.budget import Ledger, Turn
-from ..planning.schedule import time_to_replay
+from ..planning.schedule import default_budget, time_to_replay
 from ..society.member import Member, NotUnderstood
 from . import needs
+from .consulting import Consultations
 
 # By method, a tester's claim on the time, in the order of first turns. Partitions go first because
 # the first case to reach a goal is the one that is kept, and theirs are the plainest.
@@ -45,11 +49,21 @@ _CLAIMS = {
 _MOST_FAILED_TURNS = 5
 
 
+class _Staff(NamedTuple):
+    """By role, what to ask of each tester that can work on a job; and how many turns at once."""
+
+    testers: dict[str, Capability]
+    add_ons: dict[str, Capability]
+    lanes: int
+
+
 @dataclass
 class _Campaign:
     brief: Brief
     survey: Survey
     ledger: Ledger
+    staff: _Staff
+    consultations: Consultations = field(init=False)
     suspects: list[Candidate] = field(default_factory=list)
     earlier: list[Candidate] = field(default_factory=list)
     suspected: int = 0
@@ -68,51 +82,63 @@ class DynamicTesting(Member):
 
     async def join(self) -> None:
         self._campaigns: dict[str, _Campaign] = {}
-        self._testers: dict[str, Capability] = {}
+        self._providers: tuple[Provider, ...] = ()
         await super().join()
         await self.subscribe(needs.CASE_GENERATION, self._testers_changed)
 
     def _testers_changed(self, providers: tuple[Provider, ...]) -> None:
-        offers = {
-            p.role: c
-            for p in providers
-            for c in p.capabilities
-            if c.satisfies(needs.CASE_GENERATION)
-        }
-        self._testers = dict(
-            sorted(offers.items(), key=lambda item: list(_CLAIMS).index(_kind(item[1])))
-        )
+        if providers != self._providers:
+            self._providers = providers
+            for campaign in self._campaigns.values():
+                campaign.staff = _staff(providers, campaign.brief.job, self.society.is_cluster)
+
+    def forget(self, job: str) -> None:
+        if campaign := self._campaigns.pop(job, None):
+            campaign.consultations.stop()
 
     async def perform(self, task: Task) -> Result:
         if not isinstance(work := task.work, Exercise):
             raise NotUnderstood
-        job, survey = task.brief.job, self.survey(task.brief)
-        if job.id not in self._campaigns:
-            self._campaigns[job.id] = _Campaign(task.brief, survey, Ledger(survey))
-            chosen = {unit.name for unit in survey.chosen}
-            self._campaigns[job.id].earlier = [c for c in job.earlier_faults if c.entry in chosen]
-        campaign = self._campaigns[job.id]
+        job, survey = task.brief.job, await self.survey(task.brief)
+        campaign = self._campaigns.get(job.id) or self._begin(task.brief, survey)
         entries = [name for name in work.units if survey.unit[name].is_entry]
         start = time.monotonic()
         await asyncio.gather(
-            *(self._search(campaign, entries, work, start) for _ in range(job.jobs))
+            *(self._search(campaign, entries, work, start) for _ in range(campaign.staff.lanes))
         )
+        if work.last:
+            await campaign.consultations.finish(self.cancelled[job.id].is_set)
         verdicts = await self._judge(campaign, work)
         if work.last:
-            del self._campaigns[job.id]
+            self.forget(job.id)
             return verdicts.model_copy(update={"tally": _tally(campaign)})
         return verdicts
+
+    def _begin(self, brief: Brief, survey: Survey) -> _Campaign:
+        job, staff = brief.job, _staff(self._providers, brief.job, self.society.is_cluster)
+        campaign = self._campaigns[job.id] = _Campaign(brief, survey, Ledger(survey), staff)
+        chosen = {unit.name for unit in survey.chosen}
+        campaign.earlier = [c for c in job.earlier_faults if c.entry in chosen]
+        campaign.consultations = Consultations(
+            self,
+            brief,
+            [unit.name for unit in survey.chosen if unit.is_entry],
+            time.monotonic() + (job.budget or default_budget(survey)),
+            lambda: campaign.staff.add_ons,
+            functools.partial(self._generate, campaign, Turn("", (), 0)),
+        )
+        return campaign
 
     async def _search(
         self, campaign: _Campaign, units: list[str], work: Exercise, start: float
     ) -> None:
         job, ledger = campaign.brief.job, campaign.ledger
         while not self.cancelled[job.id].is_set() and len(campaign.failures) < _MOST_FAILED_TURNS:
-            left = start + work.seconds - time.monotonic()
+            left, staff = start + work.seconds - time.monotonic(), campaign.staff
             if work.last:
-                left -= time_to_replay(campaign.survey, campaign.cases, job.jobs, work.seconds)
-            ledger.testers = {name: _CLAIMS[_kind(offer)] for name, offer in self._testers.items()}
-            if turn := ledger.next_turn(units, left, job.jobs):
+                left -= time_to_replay(campaign.survey, campaign.cases, staff.lanes, work.seconds)
+            ledger.testers = {name: _CLAIMS[_kind(offer)] for name, offer in staff.testers.items()}
+            if turn := ledger.next_turn(units, left, staff.lanes):
                 await self._give(campaign, turn)
             elif ledger.is_idle or left <= 0:
                 return
@@ -120,30 +146,34 @@ class DynamicTesting(Member):
                 await asyncio.sleep(0.01)
 
     async def _give(self, campaign: _Campaign, turn: Turn) -> None:
-        method = needs.CASE_GENERATION.model_copy(
-            update={"method": self._testers[turn.tester].method}
-        )
         work = Generate(
-            tester=turn.tester, method=method, assignments=turn.assignments, seconds=turn.seconds
+            tester=turn.tester,
+            method=campaign.staff.testers[turn.tester],
+            assignments=turn.assignments,
+            seconds=turn.seconds,
+            lanes=campaign.staff.lanes,
         )
         try:
-            gain = await self.delegate(
-                needs.SUITE_SELECTION, campaign.brief, work, Gain, needs.PATIENCE_SECONDS
-            )
+            await self._generate(campaign, turn, work)
         except MaestError as error:
             campaign.failures.append(f"a turn of {turn.tester} was lost: {error}")
             campaign.ledger.settle(turn, (), None)
-            return
-        campaign.ledger.settle(turn, gain.efforts, gain.ranks)
+
+    async def _generate(self, campaign: _Campaign, turn: Turn, work: Generate) -> Gain:
+        gain = await self.delegate(
+            needs.SUITE_SELECTION, campaign.brief, work, Gain, needs.PATIENCE_SECONDS
+        )
+        campaign.ledger.settle(turn, () if work.given else gain.efforts, gain.ranks)
         campaign.suspects += gain.suspects
         campaign.suspected += len(gain.suspects)
         campaign.cases = gain.cases
-        campaign.runs[turn.tester] += sum(effort.runs for effort in gain.efforts)
+        campaign.runs[work.tester] += sum(effort.runs for effort in gain.efforts)
         spent = sum(effort.seconds for effort in gain.efforts)
-        campaign.seconds[turn.tester] = campaign.seconds.get(turn.tester, 0.0) + spent
+        campaign.seconds[work.tester] = campaign.seconds.get(work.tester, 0.0) + spent
         for incident in gain.incidents:
             campaign.incidents.setdefault((incident.unit, incident.kind), incident)
         self._report(campaign)
+        return gain
 
     def _report(self, campaign: _Campaign, stage: str = "") -> None:
         survey, brief, ranks = campaign.survey, campaign.brief, campaign.ledger.ranks
@@ -196,6 +226,28 @@ class DynamicTesting(Member):
         return verdicts
 
 
+def _staff(providers: tuple[Provider, ...], job: Job, is_cluster: bool) -> _Staff:
+    testers, add_ons, agents = {}, {}, Counter[str]()
+    anywhere = needs.CASE_GENERATION
+    for provider in providers:
+        for offer in provider.capabilities:
+            # An agent that names no environment runs none of the code.
+            need = anywhere.within(job.environment) if offer.environment.software else anywhere
+            if offer.satisfies(needs.SEARCHING.within(job.environment)):
+                testers[provider.role] = needs.searching_by(offer.method).within(job.environment)
+                agents[provider.role] += 1
+                break
+            if offer.satisfies(need) and not offer.satisfies(needs.SEARCHING):
+                add_ons[provider.role] = need
+    # With no tester there, the facilitator is left to say what is missing.
+    testers = testers or {"search": needs.SEARCHING.within(job.environment)}
+    return _Staff(
+        dict(sorted(testers.items(), key=lambda item: list(_CLAIMS).index(_kind(item[1])))),
+        {role: need for role, need in add_ons.items() if role not in testers},
+        min(job.jobs, max(agents.values(), default=1)) if is_cluster else job.jobs,
+    )
+
+
 def _kind(offer: Capability) -> str:
     return next(method for method in _CLAIMS if subsumes(method, offer.method))
 
@@ -214,10 +266,17 @@ def _docstrings(campaign: _Campaign, work: Exercise) -> tuple[tuple[str, str], .
 
 
 def _tally(campaign: _Campaign) -> Tally:
+    problems = {name: one.problem for name, one in campaign.consultations.consultants.items()}
     return Tally(
         testers=tuple(
-            TesterResult(name=name, cases=campaign.runs[name], kept=0, seconds=round(seconds, 3))
-            for name, seconds in campaign.seconds.items()
+            TesterResult(
+                name=name,
+                cases=campaign.runs[name],
+                kept=0,
+                seconds=round(campaign.seconds.get(name, 0), 3),
+                problem=problems.get(name, ""),
+            )
+            for name in campaign.seconds | problems
         ),
         incidents=tuple(campaign.incidents.values()),
         undone=tuple(dict.fromkeys(campaign.failures)),

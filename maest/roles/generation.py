@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from ..core.goals import pack
 from ..generation.pool import Pool
+from ..ontology.evidence import Candidate
 from ..ontology.tasks import (
     Brief,
     Gain,
@@ -27,6 +29,8 @@ class _Collection:
     turns: int = 0
     # The docstrings whose examples a tester has been through.
     examples_taken: set[str] = field(default_factory=set)
+    # Those that have yet to be passed on.
+    suspects: list[Candidate] = field(default_factory=list)
 
 
 class TestGeneration(Member):
@@ -37,10 +41,18 @@ class TestGeneration(Member):
         self._collections: dict[str, _Collection] = {}
         await super().join()
 
+    def forget(self, job: str) -> None:
+        self._collections.pop(job, None)
+
     async def perform(self, task: Task) -> Result:
-        job = task.brief.job.id
+        job, survey = task.brief.job.id, await self.survey(task.brief)
         if job not in self._collections:
-            self._collections[job] = _Collection(Pool(self.survey(task.brief)))
+            collection = self._collections[job] = _Collection(Pool(survey))
+            # What was found before a restart of the coordinator.
+            for note in self.society.journal.notes(job) if self.society.journal else ():
+                collection.suspects += collection.pool.merge(
+                    Selection.model_validate_json(note).cases
+                )
         match task.work:
             case Generate() as work:
                 return await self._generate(self._collections[job], task.brief, work)
@@ -61,16 +73,22 @@ class TestGeneration(Member):
             ranks=pack(pool.ranks),
             suspicions=tuple(pool.suspicions),
             examples_taken=tuple(collection.examples_taken),
+            given=work.given,
         )
+        routing: dict[str, Any] = {} if work.given else {"role": work.tester, "spread": work.lanes}
         proposals = await self.delegate(
-            work.method, brief, request, Proposals, needs.PATIENCE_SECONDS / 2
+            work.method, brief, request, Proposals, needs.PATIENCE_SECONDS / 2, **routing
         )
         collection.examples_taken.update(proposals.examples_taken)
-        credited = (c.model_copy(update={"tester": work.tester}) for c in proposals.candidates)
+        credited = tuple(c.model_copy(update={"tester": work.tester}) for c in proposals.candidates)
+        if credited and self.society.journal:
+            self.society.journal.note(brief.job.id, Selection(cases=credited).model_dump_json())
+        suspects, collection.suspects = collection.suspects + pool.merge(credited), []
         return Gain(
-            suspects=tuple(pool.merge(credited)),
+            suspects=tuple(suspects),
             efforts=proposals.efforts,
             incidents=proposals.incidents,
             ranks=pack(pool.ranks),
             cases=len(pool),
+            refusals=proposals.refusals,
         )

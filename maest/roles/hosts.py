@@ -5,6 +5,7 @@ A hosted agent's address is its host's name, a slash, and its module's path or i
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
 
 from ..core.errors import UsageError
@@ -17,10 +18,13 @@ from ..ontology.learning import (
     PredictProneness,
 )
 from ..ontology.messages import Message, Reason
+from ..ontology.program import Job
+from ..ontology.rankings import RiskReport
 from ..ontology.suite import Learned
-from ..ontology.tasks import Result, Task
+from ..ontology.tasks import Brief, Result, Task
 from ..prioritization.agents.cases import Situation
 from ..prioritization.project.cases import ProjectTests
+from ..prioritization.project.learner import start_learner
 from ..prioritization.project.modules import ProjectModules
 from ..society.member import Member, NotUnderstood
 from . import needs
@@ -36,6 +40,9 @@ class _Host(Member, Generic[Guests]):
         # By job, the agents that have made a prediction and await its outcome.
         self._waiting: dict[str, Guests] = {}
         await super().join()
+
+    def forget(self, job: str) -> None:
+        self._waiting.pop(job, None)
 
     def hear(self, message: Message) -> None:
         name = message.receiver.partition("/")[2]
@@ -70,6 +77,35 @@ class ModuleHost(_Host[ProjectModules]):
         raise NotUnderstood
 
 
+class PrivateModuleHost(ModuleHost):
+    """Runs where a project's code lives, and sends nothing of it but names and figures."""
+
+    role = needs.PRIVATE_MODULES
+    # Says where that is, and what its developers state.
+    home: ClassVar[Job]
+
+    async def join(self) -> None:
+        self.capabilities = (needs.proneness_of(self.home.project),)
+        start_learner(Path(self.home.root))
+        await super().join()
+
+    def hear(self, message: Message) -> None:
+        raise NotUnderstood
+
+    async def perform(self, task: Task) -> Result:
+        brief = Brief(job=self.home.model_copy(update={"id": task.brief.job.id}), client="")
+        result = await super().perform(task.model_copy(update={"brief": brief}))
+        if isinstance(result, Learned):
+            start_learner(Path(self.home.root))
+        if isinstance(result, RiskReport):
+            named = (
+                m.model_copy(update={"module": f"{self.home.project}/{m.module}"})
+                for m in result.modules
+            )
+            return result.model_copy(update={"modules": tuple(named)})
+        return result
+
+
 class TestCaseHost(_Host[ProjectTests]):
     __test__ = False
     role = "test-cases"
@@ -82,7 +118,7 @@ class TestCaseHost(_Host[ProjectTests]):
         match task.work:
             case PredictPriorities(situation=digest, proneness=proneness):
                 tests = self._waiting[job.id] = ProjectTests(job)
-                return tests.predict(Situation.unpacked(self.society.blobs.get(digest)), proneness)
+                return tests.predict(Situation.unpacked(await self.content(digest)), proneness)
             case ObserveTests() as work:
                 return self._waiting.pop(job.id).observe(work)
             case Assess():

@@ -4,28 +4,28 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Callable
-from pathlib import Path
 from typing import TypeVar
 
+from ..cluster.addresses import FACILITATOR, INTERFACE
 from ..core.errors import MaestError
-from ..languages.python.export import Export, export
 from ..ontology.capabilities import Capability
+from ..ontology.jobs import Progress
 from ..ontology.learning import Assess, Describe
-from ..ontology.messages import Cancel, Message, Progress
+from ..ontology.messages import Cancel, Message
 from ..ontology.program import Job
 from ..ontology.rankings import Profile, RiskReport
 from ..ontology.report import Report, RunReport
 from ..ontology.tasks import Brief, Conclusion, Plan
-from ..oracles.summary import summarise
-from ..society.member import FACILITATOR, Member, NotUnderstood
+from ..oracles.summary import report_of
+from ..society.member import Member, NotUnderstood
 from . import needs
 
 T = TypeVar("T")
 
 
 class Interface(Member):
-    role = "interface"
-    capabilities = (Capability.of("test_report_generation"),)
+    role = INTERFACE
+    capabilities = (needs.REPORTING,)
     on_progress: Callable[[Progress], None] | None = None
 
     async def _plan(self, need: Capability, job: Job, expected: type[T], stop: asyncio.Event) -> T:
@@ -69,23 +69,7 @@ class Interface(Member):
     async def test(self, job: Job, stop: asyncio.Event) -> Report:
         conclusion = await self._plan(needs.PLANNING, job, Conclusion, stop)
         interrupted = self.cancelled[job.id].is_set()
-        undone = [*conclusion.tally.undone, *self.society.failures]
-        try:
-            written = export(
-                conclusion, Path(job.root), Path(job.out), is_complete=not (interrupted or undone)
-            )
-        except OSError as error:
-            written = Export()
-            undone.append(f"the tests could not be written: {error}")
-        details = {
-            "targets": job.targets,
-            "seed": job.seed,
-            "interrupted": interrupted,
-            "undone": tuple(undone),
-            "files": tuple(written.files),
-            "messages": dict(self.society.sent),
-        }
-        return summarise(job.id, conclusion, written.reproducers).model_copy(update=details)
+        return report_of(job, conclusion, interrupted, self.society.failures, self.society.sent)
 
     def hear(self, message: Message) -> None:
         if not isinstance(message.content, Progress):

@@ -1,6 +1,6 @@
 """The capabilities by which the built-in roles find each other."""
 
-from ..ontology.capabilities import Capability
+from ..ontology.capabilities import Artefact, Capability, Environment, Software
 
 PLANNING = Capability.of("test_planning")
 DYNAMIC_TESTING = Capability.of("dynamic_testing")
@@ -9,6 +9,7 @@ CASE_GENERATION = Capability.of("test_case_generation", language="python")
 EXECUTION = Capability.of("test_execution", language="python")
 ORACLE = Capability.of("test_oracle_creation")
 VALIDATION = Capability.of("test_result_verification")
+REPORTING = Capability.of("test_report_generation")
 
 REGRESSION_PLANNING = Capability.of("test_planning", context="regression_test")
 PRIORITIZATION = Capability.of("test_prioritization", context="regression_test")
@@ -20,3 +21,21 @@ SUITE_EXECUTION = Capability.of("test_execution", context="regression_test", lan
 NO_LIMIT = 1e9
 # Beyond a task's own time: how long until it counts as lost. Workers have tighter limits.
 PATIENCE_SECONDS = 3600.0
+
+# The role of a module agent that runs where the code lives.
+PRIVATE_MODULES = "private-modules"
+
+
+def searching_by(method: str) -> Capability:
+    """Of a built-in tester. Unlike an add-on, it runs its cases and is trusted on coverage."""
+    outputs = Artefact(type="test_suite", format="list"), Artefact(type="coverage_measurement")
+    return Capability.of("test_case_generation", method=method, language="python", outputs=outputs)
+
+
+SEARCHING = searching_by("method")
+
+
+def proneness_of(project: str) -> Capability:
+    return FAULT_PRONENESS.within(
+        Environment(software=(Software(type="project", product=project),))
+    )

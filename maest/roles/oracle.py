@@ -15,4 +15,4 @@ class Oracle(Member):
     async def perform(self, task: Task) -> Result:
         if not isinstance(task.work, Evidence):
             raise NotUnderstood
-        return expectations(task.work, self.survey(task.brief))
+        return expectations(task.work, await self.survey(task.brief))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import time
 
 from ..ontology.evidence import Claim
-from ..ontology.messages import Progress
+from ..ontology.jobs import Progress
 from ..ontology.program import Survey
 from ..ontology.tasks import Brief, Conclusion, Exercise, Inspect, Plan, Result, Task, Verdicts
 from ..planning.attribution import findings
@@ -29,7 +29,7 @@ class Planning(Member):
         )
         if not survey.chosen:
             return Conclusion(survey=survey)
-        digest = self.society.blobs.put(survey.model_dump_json().encode())
+        digest = await self.stored(survey.model_dump_json().encode())
         brief = Brief(job=job, client=brief.client, survey=digest)
 
         classes = classes_of({unit.name: unit.calls for unit in survey.units})

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+from ..core.errors import MaestError, UsageError
 from ..ontology.capabilities import Capability
 from ..ontology.learning import (
     Assess,
@@ -14,6 +16,7 @@ from ..ontology.learning import (
     Priorities,
     Risks,
 )
+from ..ontology.messages import Search
 from ..ontology.rankings import RiskReport
 from ..ontology.suite import (
     Changes,
@@ -39,6 +42,7 @@ from . import needs
 
 # More edits than this are near to everything, so their clues would tell nothing.
 _MOST_EDITS = 30
+_PRIVATE_SECONDS = 15
 
 T = TypeVar("T")
 
@@ -48,6 +52,8 @@ class _Run(NamedTuple):
     chosen: list[int]
     # Whether the modules' figures are out of date.
     is_edited: bool
+    # To the module agents that made the prediction, if not the coordinator's.
+    routing: dict[str, Any]
 
 
 class Prioritization(Member):
@@ -72,11 +78,35 @@ class Prioritization(Member):
                 return report.model_copy(update={"warnings": report.warnings + of_tests.warnings})
         raise NotUnderstood
 
-    async def _have(self, need: Capability, brief: Brief, work: Work, expected: type[T]) -> T:
-        return await self.delegate(need, brief, work, expected, needs.PATIENCE_SECONDS)
+    def forget(self, job: str) -> None:
+        self._runs.pop(job, None)
+
+    async def _have(
+        self, need: Capability, brief: Brief, work: Work, expected: type[T], **routing: Any
+    ) -> T:
+        if need is needs.FAULT_PRONENESS:
+            routing = routing or {"role": "modules"}
+        return await self.delegate(need, brief, work, expected, needs.PATIENCE_SECONDS, **routing)
+
+    async def _risks(self, brief: Brief, work: PredictProneness) -> tuple[Risks, dict[str, Any]]:
+        """From an agent beside the project's code if one answers, and the routing to it."""
+        if self.society.is_cluster:
+            found = await self.insist("request", Search(need=needs.proneness_of(brief.job.project)))
+            for agent in found.agents[:1]:
+                routing = {"agent": agent.name, "attempts": 1}
+                with contextlib.suppress(MaestError, UsageError):
+                    need = needs.FAULT_PRONENESS
+                    risks = await self.delegate(
+                        need, brief, work, Risks, _PRIVATE_SECONDS, **routing
+                    )
+                    if len(risks.values) == len(work.modules) and all(
+                        0 < v <= 1 for v in risks.values
+                    ):
+                        return risks, routing
+        return await self._have(needs.FAULT_PRONENESS, brief, work, Risks), {}
 
     async def _prioritize(self, brief: Brief, suite: Suite) -> Order:
-        job, request, blobs = brief.job, brief.job.suite, self.society.blobs
+        job, request = brief.job, brief.job.suite
         if request is None:
             raise NotUnderstood
         if request.replay is not None:
@@ -84,7 +114,7 @@ class Prioritization(Member):
         with transaction(Path(job.root), writing=False) as database:
             history = read_history(database)
         facts = tuple({fact for table in history.facts.values() for fact in table})
-        check = CheckFacts(facts=blobs.put(pack_facts(facts)))
+        check = CheckFacts(facts=await self.stored(pack_facts(facts)))
         changes = await self._have(needs.SUITE_EXECUTION, brief, check, Changes)
         impacts = Impacts(history, {facts[i] for i in changes.stale}, changes.loaded)
         selection = Selection(suite, impacts, request.changed)
@@ -98,10 +128,10 @@ class Prioritization(Member):
         situation = survey.situation
         edited = tuple(situation.is_edited.nonzero()[0].tolist())
         modules = PredictProneness(modules=tuple(situation.modules), edited=edited)
-        risks = await self._have(needs.FAULT_PRONENESS, brief, modules, Risks)
-        tests = PredictPriorities(situation=blobs.put(situation.packed()), proneness=risks)
+        risks, routing = await self._risks(brief, modules)
+        tests = PredictPriorities(situation=await self.stored(situation.packed()), proneness=risks)
         priorities = await self._have(needs.FAULT_REVEALING, brief, tests, Priorities)
-        self._runs[job.id] = _Run(impacts, selection.chosen, bool(edited) or not facts)
+        self._runs[job.id] = _Run(impacts, selection.chosen, bool(edited) or not facts, routing)
         return Ordering(suite, selection, survey, risks, priorities).order(job)
 
     async def _learn(self, brief: Brief, work: Learn, run: _Run) -> Learned:
@@ -109,8 +139,17 @@ class Prioritization(Member):
         try:
             seen = observation(work, run.chosen)
             blame = await self._have(needs.FAULT_REVEALING, brief, seen, Blame)
-            await self._have(needs.FAULT_PRONENESS, brief, blame, Learned)
+            with contextlib.suppress(*[MaestError, UsageError] * bool(run.routing)):
+                need, within = (
+                    needs.FAULT_PRONENESS,
+                    _PRIVATE_SECONDS if run.routing else needs.PATIENCE_SECONDS,
+                )
+                await self.delegate(
+                    need, brief, blame, Learned, within, **run.routing or {"role": "modules"}
+                )
         finally:
+            tables = {name for r in work.results for name in (r.facts, r.shared)}
+            await self.fetch([*tables, *work.closing.split()])
             with transaction(root) as database:
                 learn(database, work, run.impacts, self.society.blobs.get)
         if blame.has_lessons or run.is_edited:

@@ -1,10 +1,13 @@
-"""Brings up the agents that a job needs."""
+"""Brings up the agents that a job, or a cluster's process, needs."""
 
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Sequence
 
-from ..society.member import Member
+from ..cluster.addresses import COORDINATOR, FACILITATOR
+from ..ontology.program import Job
+from ..society.messenger import Messenger
 from ..society.society import Society
 from .dynamic import DynamicTesting
 from .execution import Execution
@@ -17,24 +20,58 @@ from .regression import RegressionPlanning
 from .testers import PartitionTester, RandomTester, SearchTester
 from .validation import Validation
 
+Roles = list[type[Messenger]]
 
-async def assemble_for_testing(society: Society) -> Interface:
-    coordinators = Planning, DynamicTesting, TestGeneration, Oracle, Validation
-    return await _assemble(
-        society, *coordinators, Execution, RandomTester, PartitionTester, SearchTester
-    )
+_FOR_TESTING: Roles = [Planning, DynamicTesting, TestGeneration, Oracle, Validation]
+_TESTERS: Roles = [RandomTester, PartitionTester, SearchTester]
+_WORKING: dict[str, Roles] = {
+    "worker": [Execution, *_TESTERS],
+    "execution": [Execution],
+    "tester": _TESTERS,
+    **{tester.role: [tester] for tester in _TESTERS},
+}
+# By what `maest agent` runs, other than the facilitator and the coordinator.
+RIGHTS_NEEDED = dict.fromkeys(_WORKING, "test_execution") | {
+    "modules": "fault_proneness_prediction"
+}
 
 
-async def assemble_for_suites(society: Society) -> Interface:
+def _for_suites() -> Roles:
     # These import numpy, which a job that generates tests can do without.
     from .hosts import ModuleHost, TestCaseHost
     from .prioritization import Prioritization
 
-    learners = Prioritization, ModuleHost, TestCaseHost
-    return await _assemble(society, RegressionPlanning, *learners, Execution)
+    return [RegressionPlanning, Prioritization, ModuleHost, TestCaseHost]
 
 
-async def _assemble(society: Society, *roles: type[Member]) -> Interface:
-    await society.add(Facilitator)
-    await asyncio.gather(*map(society.add, roles))
+def cast(part: str) -> Roles:
+    if part == COORDINATOR:
+        from .desk import Desk
+
+        return [*_FOR_TESTING, *_for_suites(), Desk]
+    return [Facilitator] if part == FACILITATOR else _WORKING[part]
+
+
+def beside_code(home: Job) -> type[Messenger]:
+    from .hosts import PrivateModuleHost
+
+    return type(PrivateModuleHost.__name__, (PrivateModuleHost,), {"home": home})
+
+
+async def join(society: Society, roles: Sequence[type[Messenger]]) -> None:
+    """The facilitator first, and last the agents that others may turn to."""
+    for turn in range(3):
+        due = [r for r in roles if turn == (0 if r is Facilitator else 1 + r.is_public)]
+        await asyncio.gather(*map(society.add, due))
+
+
+async def assemble_for_testing(
+    society: Society, add_ons: Sequence[type[Messenger]] = ()
+) -> Interface:
+    await join(society, [Facilitator, *_FOR_TESTING, *cast("worker"), *add_ons])
+    return await society.add(Interface)
+
+
+async def assemble_for_suites(society: Society) -> Interface:
+    await join(society, [Facilitator, *_for_suites(), Execution])
     return await society.add(Interface)

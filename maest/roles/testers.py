@@ -2,45 +2,30 @@
 
 from __future__ import annotations
 
-from ..ontology.capabilities import Artefact, Capability
-from ..ontology.tasks import Proposals, Propose, Result, Task
-from ..society.member import Member, NotUnderstood
-
-# A worker's first turn also reads the program.
-_SLACK_SECONDS = 300
-
-
-def _generating_by(method: str) -> tuple[Capability]:
-    cases = Artefact(type="test_suite", format="list")
-    return (
-        Capability.of("test_case_generation", method=method, language="python", outputs=[cases]),
-    )
+from ..cluster.sites import Site
+from ..ontology.tasks import Propose, Result, Task, Work
+from ..society.member import NotUnderstood
+from . import needs
+from .working import Working, take_turn
 
 
-class _Tester(Member):
-    clonable = True
-
-    async def perform(self, task: Task) -> Result:
-        if not isinstance(work := task.work, Propose):
+class _Tester(Working):
+    async def work(self, site: Site, task: Task, work: Work) -> Result:
+        if not isinstance(work, Propose):
             raise NotUnderstood
-        async with self.society.benches[task.brief.job.id].worker(None) as worker:
-            request = work.model_dump(exclude={"kind"})
-            found = await worker.ask(
-                "search", work.seconds + _SLACK_SECONDS, tester=self.role, **request
-            )
-        return Proposals(**found)
+        return await take_turn(site, self.role, work)
 
 
 class RandomTester(_Tester):
     role = "random"
-    capabilities = _generating_by("random_testing")
+    skills = (needs.searching_by("random_testing"),)
 
 
 class PartitionTester(_Tester):
     role = "partition"
-    capabilities = _generating_by("boundary_values")
+    skills = (needs.searching_by("boundary_values"),)
 
 
 class SearchTester(_Tester):
     role = "search"
-    capabilities = _generating_by("branch_coverage")
+    skills = (needs.searching_by("branch_coverage"),)

@@ -1,20 +1,25 @@
-"""The project's pytest, from the outside. It is unconfined, and has the user's terminal."""
+"""The project's pytest, from the outside. The user's own is unconfined, and has the terminal."""
 
 from __future__ import annotations
 
 import contextlib
 import json
+import os
+import signal
 import socket
 import subprocess
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..core.errors import MaestError, UsageError
+from ..core.errors import Lost, MaestError, UsageError
+from ..core.text import printable
 from . import PACKAGE
 
 if TYPE_CHECKING:
     import asyncio
+
+    from .jail import Launch
 
 _LONGEST_REPLY = 1 << 30
 # For pytest's exit handlers, and threads that the suite left behind.
@@ -24,14 +29,28 @@ _EXIT_SECONDS = 5
 class Collector:
     """Starts at once, and without asyncio, so that it loads while maest does."""
 
-    def __init__(self, python: str, root: Path) -> None:
+    def __init__(
+        self, python: str, root: Path, launch: Launch | None = None, log: Path | None = None
+    ) -> None:
+        """That of a project's copy is started by a `launch`, and writes to a `log`."""
+        self._is_copy = launch is not None
         self._socket, theirs = socket.socketpair()
         command = [python, str(PACKAGE / "worker" / "boot.py"), "suite", str(theirs.fileno())]
         try:
-            with theirs:
-                self._process = subprocess.Popen(command, cwd=root, pass_fds=[theirs.fileno()])
+            with theirs, log.open("wb") if log else contextlib.nullcontext() as output:
+                self._process = subprocess.Popen(
+                    [*launch.prefix, *command, "copy"] if launch else command,
+                    cwd=root,
+                    env=launch.variables if launch else None,
+                    pass_fds=[theirs.fileno()],
+                    stdin=subprocess.DEVNULL if launch else None,
+                    stdout=output,
+                    stderr=output,
+                    start_new_session=self._is_copy,
+                )
         except OSError as error:
             raise UsageError(f"cannot run {python}: {error.strerror}") from None
+        self._log = log
         self._is_finished = False
         self._awaited: dict[int, asyncio.Future[dict[str, Any]]] = {}
 
@@ -39,6 +58,12 @@ class Collector:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        if self._is_copy:  # With whatever its tests left running.
+            with contextlib.suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_SECONDS if self._is_finished else 0)
         self._process.kill()
@@ -73,11 +98,17 @@ class Collector:
             yield
         finally:
             self._reading.cancel()
+            for future in self._awaited.values():
+                if not future.done():
+                    future.set_exception(Lost("pytest was stopped"))
+                    future.exception()
             self._writer.close()
 
     async def described(self) -> dict[str, Any]:
         """The suite, once it is collected, or pytest's `status` if that was the end of it."""
-        description: dict[str, Any] = await self._description
+        import asyncio
+
+        description: dict[str, Any] = await asyncio.shield(self._description)
         if problem := description.get("problem"):
             raise UsageError(
                 f"{problem}; install pytest 7 or newer there, or choose one with --python"
@@ -91,6 +122,10 @@ class Collector:
         self._awaited[self._serial] = self._loop.create_future()
         self._writer.write(_request(self._serial, request, arguments))
         return await self._awaited[self._serial]
+
+    def tell(self, request: str, /, **arguments: Any) -> None:
+        if not self._writer.is_closing():
+            self._writer.write(_request(-1, request, arguments))
 
     async def _read(self, reader: asyncio.StreamReader) -> None:
         with contextlib.suppress(ConnectionError):
@@ -107,7 +142,11 @@ class Collector:
     def _death(self) -> MaestError:
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(1)
-        return MaestError(f"pytest ended unexpectedly, with status {self._process.returncode}")
+        text = f"pytest ended unexpectedly, with status {self._process.returncode}"
+        if not self._log:
+            return MaestError(text)
+        last = self._log.read_bytes()[-300:].decode(errors="replace").strip().rpartition("\n")[2]
+        return Lost(f"{text}; it last printed {printable(last)!r}")
 
 
 def _request(serial: int, request: str, arguments: dict[str, Any]) -> bytes:

@@ -21,6 +21,7 @@ _SYSTEM = (
 _CODE = re.compile(r".*\.(py[ci]?|so(\.\d+)*)|py\.typed")
 _METADATA = (".dist-info", ".egg-info")
 _SECRET = re.compile(
+    r"\.(envrc|netrc|npmrc|pypirc|pgpass|git-credentials|aws|ssh)|"
     r".*\.(env|pem|key|p12|pfx|jks|keystore|kdbx|gpg|tfvars|tfstate|sqlite3?|db)(\..*)?"
     r"|id_(rsa|dsa|ecdsa|ed25519).*|(.*[._-])?(secret|credential|password|private[_-]?key)s?([._-].*)?"
     r"|(.*[._-])?token(\.\w+)?",
@@ -33,6 +34,10 @@ _NAMESPACE_DEPTH = 3
 class Policy(NamedTuple):
     readable: list[str]
     listable: list[str]
+
+
+def is_secret(name: str) -> bool:
+    return bool(_SECRET.fullmatch(name))
 
 
 def policy_for(
@@ -49,21 +54,21 @@ def policy_for(
     whole = [*map(Path, _SYSTEM), *libraries, PACKAGE / "core", PACKAGE / "worker"]
     readable = [*modules, *extra]
     for place in whole:
-        readable += _around(place.resolve(), [*trees, private])
+        readable += around(place.resolve(), [*trees, private])
     for tree in trees:
         readable += _Sieve(tree).readable(tree, in_package=False, depth=0)
     listable = [*map(str, trees), str(PACKAGE)]
     return Policy(list(dict.fromkeys(map(str, readable))), listable)
 
 
-def _around(place: Path, trees: list[Path]) -> list[Path]:
+def around(place: Path, trees: list[Path]) -> list[Path]:
     """A project kept under, say, /usr/share does not become readable with the rest of it."""
     if place in trees:
         return []
     if not any(tree.is_relative_to(place) for tree in trees):
         return [place]
     inside = [child for child in place.iterdir() if not child.is_symlink()]
-    return [found for child in inside for found in _around(child, trees)]
+    return [found for child in inside for found in around(child, trees)]
 
 
 class _Sieve:
@@ -101,7 +106,7 @@ class _Sieve:
             return []
         if entry.is_symlink():
             return [path.resolve()] if _CODE.fullmatch(path.resolve().name) else []
-        shared = shared and entry.path not in self._ignored and not _SECRET.fullmatch(name)
+        shared = shared and entry.path not in self._ignored and not is_secret(name)
         if not entry.is_dir():
             is_data = shared and (in_package or entry.path in self._tracked)
             return [path] if is_data or _CODE.fullmatch(name) else []

@@ -7,8 +7,10 @@ import contextlib
 import json
 import os
 import signal
+import subprocess
+import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import Any
 
 from ..core.errors import MaestError, UsageError
@@ -37,7 +39,13 @@ class Worker:
 
     @classmethod
     async def start(
-        cls, python: str, root: str, parent: str, variables: Sequence[str], hash_seed: int
+        cls,
+        python: str,
+        root: str,
+        parent: str,
+        variables: Iterable[str],
+        hash_seed: int,
+        *mode: str,
     ) -> Worker:
         """Its scratch folder is made in `parent`; it sees the named `variables` of ours."""
         scratch = os.path.realpath(tempfile.mkdtemp(dir=parent))
@@ -46,6 +54,7 @@ class Worker:
             process = await asyncio.create_subprocess_exec(
                 python,
                 PACKAGE / "worker" / "boot.py",
+                *mode,
                 cwd=root,
                 env=environment | _FIXED | {"TMPDIR": scratch, "PYTHONHASHSEED": str(hash_seed)},
                 stdin=asyncio.subprocess.PIPE,
@@ -107,3 +116,11 @@ class Worker:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
         await self._process.wait()
+
+
+def obstacle_to_confinement() -> str:
+    """Why this machine cannot confine code; empty if it can."""
+    request = json.dumps({"do": "describe", "with": {}})
+    command = [sys.executable, "-I", "-S", str(PACKAGE / "worker" / "boot.py")]
+    reply = subprocess.run(command, input=request, capture_output=True, text=True, check=True)
+    return str(json.loads(reply.stdout)["result"]["obstacle"])

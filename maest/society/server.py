@@ -1,7 +1,7 @@
-"""The embedded XMPP server: pyjabber's streams, TLS and binding, with maest's own door and routing.
+"""The embedded XMPP server: STARTTLS, SASL PLAIN, binding, and delivery within one domain.
 
-pyjabber's `Server` is never started. It would listen on the LAN, open an admin port, register
-anyone, dial other servers, and pass on whatever sender a message claims.
+It stamps each stanza with its sender, registers nobody and dials nobody. Of presence it knows only
+the directed kind, by which the facilitator hears that an agent has gone. See RFC 6120.
 """
 
 from __future__ import annotations
@@ -9,58 +9,87 @@ from __future__ import annotations
 import asyncio
 import base64
 import contextlib
-import functools
 import os
 import secrets
-import types
+import ssl
+import tempfile
 from typing import Any
 from xml.etree import ElementTree
-from xml.sax.expatreader import ExpatParser
+from xml.parsers import expat
+from xml.sax.saxutils import escape, quoteattr
 
-from loguru import logger
-from pyjabber import AppConfig
-from pyjabber.features.SASL.utils import success_response
-from pyjabber.network.ConnectionManager import ConnectionManager
-from pyjabber.network.parsers.XMLParser import XMLParser
-from pyjabber.plugins.xep_0363 import upload_server
-from pyjabber.stanzas.error.StanzaError import not_authorized_sasl
-from pyjabber.stream.JID import JID
-from pyjabber.stream.negotiators.StreamNegotiator import StreamNegotiator
-from pyjabber.stream.utils.Enums import Stage
-
-from .link import DOMAIN, Account
-from .tls import CONTEXTS
+from ..cluster.addresses import DOMAIN, jid_of, name_of
+from ..cluster.certificates import new_identity
+from ..cluster.home import Home, hashed
+from ..cluster.profiles import Profile
+from ..core.errors import UsageError
 
 LOOPBACK = "127.0.0.1"
 LARGEST_STANZA = 256 << 10
-_LOGIN_SECONDS = 30
-
-logger.disable("pyjabber")
-# Importing pyjabber makes this folder, and nothing ever removes it.
-with contextlib.suppress(OSError):
-    os.rmdir(upload_server.TEMP_DIR)
+# What may wait for a client that does not read.
+_LARGEST_BACKLOG = 32 << 20
+_LOGIN_SECONDS, _REVOCATION_SECONDS = 30, 1
+_XMPP = "urn:ietf:params:xml:ns:xmpp-"
 
 
 class EmbeddedServer:
-    def __init__(self) -> None:
-        self.passwords: dict[str, str] = {}
+    def __init__(self, home: Home | None = None, host: str = LOOPBACK, port: int = 0) -> None:
+        """Without a `home` that has accounts and a certificate, it makes its own for the run."""
+        self.host, self.port = host, port
+        # By the JID that messages to each go to.
         self.online: dict[str, _Connection] = {}
         self.connections: set[_Connection] = set()
+        self.tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self._home = home
+        self._admitted: dict[str, Profile] = {}
 
     async def start(self) -> None:
-        # All that pyjabber's negotiation reads of it. With no plugins, it offers no registration.
-        AppConfig.app_config = types.SimpleNamespace(
-            host=DOMAIN, ssl_context=CONTEXTS.server, plugins=()
-        )
+        if self._home:
+            self.tls.load_cert_chain(self._home.certificate, self._home.key)
+            self._authority = self._home.settings().ca
+        else:
+            self._authority, certificate, key = new_identity()
+            with tempfile.NamedTemporaryFile("w") as file:
+                print(key, certificate, sep="", file=file, flush=True)
+                self.tls.load_cert_chain(file.name)
         loop = asyncio.get_running_loop()
-        self._listener = await loop.create_server(lambda: _Connection(self), LOOPBACK, 0)
-        self.port: int = self._listener.sockets[0].getsockname()[1]
+        try:
+            self._listener = await loop.create_server(
+                lambda: _Connection(self), self.host, self.port, backlog=1024
+            )
+        except OSError as error:
+            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+            raise UsageError(f"cannot listen on {self.host}:{self.port}: {cause}") from None
+        self._address, self.port = self._listener.sockets[0].getsockname()[:2]
+        self._revoking = asyncio.ensure_future(self._end_revoked())
 
-    def admit(self, name: str) -> Account:
-        self.passwords[name] = secrets.token_urlsafe(24)
-        return Account(self.passwords[name], LOOPBACK, self.port, CONTEXTS.client)
+    def admit(self, account: str) -> Profile:
+        """For as long as the server runs."""
+        if account not in self._admitted:
+            self._admitted[account] = Profile(
+                host={"0.0.0.0": LOOPBACK, "::": "::1"}.get(self._address, self._address),
+                port=self.port,
+                account=account,
+                password=secrets.token_urlsafe(24),
+                ca=self._authority,
+            )
+        return self._admitted[account]
+
+    def password_hash(self, account: str) -> str:
+        if account in self._admitted:
+            return hashed(self._admitted[account].password)
+        return self._home.password_hash(account) if self._home else ""
+
+    async def _end_revoked(self) -> None:
+        while self._home:
+            await asyncio.sleep(_REVOCATION_SECONDS)
+            hashes = {a: self.password_hash(a) for a in {c.account for c in self.connections}}
+            for connection in list(self.connections):
+                if connection.proof != hashes[connection.account]:
+                    connection.end("not-authorized")
 
     async def stop(self) -> None:
+        self._revoking.cancel()
         self._listener.close()
         for connection in list(self.connections):
             connection.transport.abort()
@@ -69,108 +98,168 @@ class EmbeddedServer:
 
 class _Connection(asyncio.Protocol):
     def __init__(self, server: EmbeddedServer) -> None:
-        self.server = server
-        self.name = ""
-        self.pending_bytes = 0
+        self.account = self.proof = self.jid = ""
+        self._server = server
+        self._is_secure = False
+        # What has arrived while the transport is being replaced by the encrypted one.
+        self._early: list[bytes] | None = None
+        self._watchers: set[str] = set()
 
     def connection_made(self, transport: Any) -> None:
-        self.transport = transport  # pyjabber replaces it with the encrypted one.
-        self._peer = transport.get_extra_info("peername")
-        self.server.connections.add(self)
-        asyncio.get_running_loop().call_later(
-            _LOGIN_SECONDS, lambda: self.name or transport.abort()
-        )
-        ConnectionManager().connection(self._peer, transport)
-        self._stream = _Stream(transport, self, _Login, functools.partial(_Router, self))
-        self._parser = ExpatParser(namespaceHandling=1)
-        self._parser.setContentHandler(self._stream)
-        self._parser.feed(b"")
-        # pyjabber would otherwise join a body one escaped character at a time.
-        expat = vars(self._parser)["_parser"]
-        expat.buffer_text = True
-        expat.StartDoctypeDeclHandler = _refuse_doctype
-        # Newer expats hold back a short stanza until more arrives.
-        if hasattr(expat, "SetReparseDeferralEnabled"):
-            expat.SetReparseDeferralEnabled(False)
-
-    def data_received(self, data: bytes) -> None:
-        self.pending_bytes += len(data)
-        try:
-            self._parser.feed(data)
-        except Exception:  # pyjabber raises the bare class for a malformed stream.
-            self.transport.abort()
-        if self.pending_bytes > LARGEST_STANZA:
-            self.transport.abort()
+        self.transport = transport
+        self._server.connections.add(self)
+        asyncio.get_running_loop().call_later(_LOGIN_SECONDS, lambda: self.jid or transport.abort())
+        self._restart()
 
     def connection_lost(self, _: Exception | None) -> None:
-        self._stream.cancel_queue_bridge()
-        self.server.connections.discard(self)
-        ConnectionManager()._peerList.pop(self._peer, None)
-        if self.server.online.get(self.name) is self:
-            del self.server.online[self.name]
+        self._server.connections.discard(self)
+        self._go_offline()
+
+    def _go_offline(self) -> None:
+        online = self._server.online
+        if online.get(self.jid) is self:
+            del online[self.jid]
+            for watcher in filter(None, map(online.get, self._watchers)):
+                watcher.write(f"<presence type='unavailable' from={quoteattr(self.jid)}/>")
+
+    def write(self, text: str) -> None:
+        if self.transport.is_closing():
+            return
+        if self.transport.get_write_buffer_size() > _LARGEST_BACKLOG:
+            self.transport.abort()
+        else:
+            self.transport.write(text.encode())
+
+    def end(self, condition: str = "") -> None:
+        error = f"<stream:error><{condition} xmlns='{_XMPP}streams'/></stream:error>"
+        self.write(error * bool(condition) + "</stream:stream>")
+        self._go_offline()
+        if not self.transport.is_closing():
+            self.transport.close()
+
+    def _restart(self) -> None:
+        self._depth = self._pending = 0
+        parser = self._parser = expat.ParserCreate(namespace_separator="}")
+        parser.buffer_text = True
+        parser.StartElementHandler, parser.EndElementHandler = self._opened, self._closed
+        parser.CharacterDataHandler = lambda t: self._tree.data(t) if self._depth > 1 else None
+        parser.StartDoctypeDeclHandler = _refuse_doctype
+        # Newer expats hold back a short stanza until more arrives.
+        if hasattr(parser, "SetReparseDeferralEnabled"):
+            parser.SetReparseDeferralEnabled(False)
+
+    def data_received(self, data: bytes) -> None:
+        if self._early is not None:
+            return self._early.append(data)
+        try:
+            # In parts, so that a stanza's size is known closely enough when it ends.
+            for start in range(0, len(data), 1 << 14):
+                self._pending += len(part := data[start : start + (1 << 14)])
+                if self._pending > LARGEST_STANZA + len(part) or self.transport.is_closing():
+                    return self.end("policy-violation")
+                self._parser.Parse(part)
+        except (expat.ExpatError, ValueError, LookupError, RecursionError):
+            self.end("not-well-formed")
+        return None
+
+    def _opened(self, tag: str, attributes: dict[str, str]) -> None:
+        self._depth += 1
+        if self._depth == 1:
+            return self._greet()
+        if self._depth == 2:
+            self._tree = ElementTree.TreeBuilder()
+        self._tree.start(_qualified(tag), {_qualified(k): v for k, v in attributes.items()})
+        return None
+
+    def _closed(self, tag: str) -> None:
+        self._depth -= 1
+        if self._depth == 0:
+            return self.end()
+        element = self._tree.end(_qualified(tag))
+        if self._depth == 1:
+            self._pending = 0
+            (self._route if self.jid else self._negotiate)(element)
+        return None
+
+    def _greet(self) -> None:
+        feature = f"<starttls xmlns='{_XMPP}tls'><required/></starttls>"
+        if self.account:
+            feature = f"<bind xmlns='{_XMPP}bind'/>"
+        elif self._is_secure:
+            feature = f"<mechanisms xmlns='{_XMPP}sasl'><mechanism>PLAIN</mechanism></mechanisms>"
+        self.write(
+            "<?xml version='1.0'?><stream:stream xmlns='jabber:client' version='1.0' xml:lang='en'"
+            f" xmlns:stream='http://etherx.jabber.org/streams' from='{DOMAIN}'"
+            f" id='{secrets.token_hex(8)}'><stream:features>{feature}</stream:features>"
+        )
+
+    def _negotiate(self, element: ElementTree.Element) -> None:
+        if not self._is_secure and element.tag == f"{{{_XMPP}tls}}starttls":
+            self._is_secure, self._early = True, []
+            self.transport.pause_reading()
+            self.write(f"<proceed xmlns='{_XMPP}tls'/>")
+            self._securing = asyncio.ensure_future(self._secure())
+        elif self._early is not None:
+            self.transport.abort()
+        elif self._is_secure and not self.account and element.tag == f"{{{_XMPP}sasl}}auth":
+            self._log_in(element.text or "")
+        elif self.account and (bind := element.find(f"{{{_XMPP}bind}}bind")) is not None:
+            self._bind(element.get("id", ""), bind.findtext(f"{{{_XMPP}bind}}resource"))
+        else:
+            self.end("not-authorized")
+
+    async def _secure(self) -> None:
+        loop, tls = asyncio.get_running_loop(), self._server.tls
+        try:
+            self.transport = await loop.start_tls(self.transport, self, tls, server_side=True)
+        except OSError:
+            return self.connection_lost(None)
+        if self.transport is None:
+            return self.connection_lost(None)
+        early, self._early = self._early or [], None
+        self._restart()
+        return self.data_received(b"".join(early))
+
+    def _log_in(self, credentials: str) -> None:
+        account = password = ""
+        with contextlib.suppress(ValueError):
+            _, account, password = base64.b64decode(credentials).decode().split("\0")
+        known = self._server.password_hash(account)
+        if secrets.compare_digest(known.encode(), hashed(password).encode()):
+            self.account, self.proof = account, known
+            self.write(f"<success xmlns='{_XMPP}sasl'/>")
+            self._restart()
+        else:
+            self.write(f"<failure xmlns='{_XMPP}sasl'><not-authorized/></failure>")
+            self.end()
+
+    def _bind(self, label: str, resource: str | None) -> None:
+        full = f"{self.account}@{DOMAIN}/{resource or secrets.token_hex(4)}"
+        if not (name := name_of(full)):
+            return self.end("policy-violation")
+        if earlier := self._server.online.get(jid := jid_of(name)):
+            earlier.end("conflict")
+        self.jid, self._server.online[jid] = jid, self
+        bound = f"<bind xmlns='{_XMPP}bind'><jid>{escape(full)}</jid></bind>"
+        return self.write(f"<iq type='result' id={quoteattr(label)}>{bound}</iq>")
+
+    def _route(self, stanza: ElementTree.Element) -> None:
+        kind, address = stanza.tag.removeprefix("{jabber:client}"), stanza.get("to", DOMAIN)
+        receiver = self._server.online.get(address)
+        if kind == "presence":
+            self._watchers.update([address] if receiver else [])
+        elif kind == "message" and receiver:
+            stanza.set("from", self.jid)
+            receiver.write(ElementTree.tostring(stanza, "unicode"))
+        elif kind in ("message", "iq") and stanza.get("type") not in ("error", "result"):
+            error = f"<error type='cancel'><service-unavailable xmlns='{_XMPP}stanzas'/></error>"
+            thread = f"from={quoteattr(address)} id={quoteattr(stanza.get('id', ''))}"
+            self.write(f"<{kind} type='error' {thread}>{error}</{kind}>")
+
+
+def _qualified(name: str) -> str:
+    return "{" + name if "}" in name else name
 
 
 def _refuse_doctype(*_: object) -> None:
     raise ValueError("XMPP allows no DTD")
-
-
-class _Stream(XMLParser):  # type: ignore[misc]
-    """Restarts when the new header arrives; pyjabber's own restart can come after it."""
-
-    def startElementNS(self, name: tuple[str, str], qname: str, attrs: Any) -> None:
-        if name == ("http://etherx.jabber.org/streams", "stream"):
-            self._stack.clear()
-        super().startElementNS(name, qname, attrs)
-
-    def endElementNS(self, name: tuple[str, str], qname: str) -> None:
-        super().endElementNS(name, qname)
-        if len(self._stack) == 1:
-            self._protocol.pending_bytes = 0
-
-    def reset_stack(self) -> None:
-        pass
-
-
-class _Login(StreamNegotiator):  # type: ignore[misc]
-    async def _handle_ssl(self, element: ElementTree.Element) -> None:
-        """SASL PLAIN, against this run's random passwords, which need no stretching."""
-        name, password = "", b""
-        if element.tag.endswith("}auth") and element.get("mechanism") == "PLAIN":
-            with contextlib.suppress(ValueError):
-                _, user, password = base64.b64decode(element.text or "").split(b"\0")
-                name = user.decode()
-        known = self._protocol.server.passwords.get(name)
-        if known is None or not secrets.compare_digest(known.encode(), password):
-            self._transport.write(not_authorized_sasl())
-            self._transport.close()
-            return
-        self._protocol.name = name
-        self._connection_manager.set_jid(self._peer, JID(user=name, domain=DOMAIN))
-        self._transport.write(success_response())
-        self._stage = Stage.AUTH
-
-
-class _Router:
-    def __init__(self, connection: _Connection, _: Any) -> None:
-        self._connection = connection
-        connection.server.online[connection.name] = connection
-
-    async def feed(self, stanza: ElementTree.Element) -> None:
-        connection = self._connection
-        address = stanza.get("to", DOMAIN)
-        name, _, domain = address.partition("/")[0].partition("@")
-        receiver = connection.server.online.get(name) if domain == DOMAIN else None
-        stanza.set("from", f"{connection.name}@{DOMAIN}")
-        if stanza.tag == "{jabber:client}message" and receiver:
-            receiver.transport.write(ElementTree.tostring(stanza))
-        elif stanza.tag != "{jabber:client}presence" and stanza.get("type") not in (
-            "error",
-            "result",
-        ):
-            attributes = {"type": "error", "from": address, "id": stanza.get("id", "")}
-            bounce = ElementTree.Element(stanza.tag, attributes)
-            error = ElementTree.SubElement(bounce, "{jabber:client}error", type="cancel")
-            ElementTree.SubElement(
-                error, "{urn:ietf:params:xml:ns:xmpp-stanzas}service-unavailable"
-            )
-            connection.transport.write(ElementTree.tostring(bounce))

@@ -1,70 +1,93 @@
-"""A message as an XMPP stanza: the ACL fields as SPADE metadata, the content as the body."""
+"""A message as an XMPP stanza: the ACL fields as SPADE's metadata, the content as the body."""
 
 from __future__ import annotations
 
 import functools
 import json
-from typing import Annotated
+from typing import Annotated, NamedTuple
 from urllib.parse import quote, unquote
+from xml.etree.ElementTree import Element
+from xml.sax.saxutils import escape
 
 from pydantic import Field, TypeAdapter
-from spade.message import Message as Stanza
 
+from ..cluster.addresses import jid_of, name_of
 from ..ontology import kqml
 from ..ontology.messages import Content, Message, Stored
 from ..store.blobs import Blobs
-from .link import DOMAIN
 
 LARGEST_BODY = 64 << 10
-# Well before that, a content is quicker to pass by its hash than as XML.
-_LARGEST_INLINE = 8 << 10
-_FIELDS = (
-    "performative",
-    "force",
-    "protocol",
-    "ontology",
-    "conversation_id",
-    "reply_with",
-    "in_reply_to",
-)
+# Escaped for XML, even a body of nothing but `&` then stays within a server's 256 KiB.
+_LARGEST_INLINE = 50_000
+_FIELDS = "performative force protocol ontology conversation-id reply-with in-reply-to".split()  # noqa: SIM905
+_FORM, _TITLE = "jabber:x:data", "spade:x:metadata"
+
+
+class Envelope(NamedTuple):
+    """SPADE's message, which its own classes take ten times as long to write and read."""
+
+    sender: str
+    receiver: str
+    body: str
+    metadata: dict[str, str]
+
+    def xml(self) -> str:
+        fields = "".join(
+            f"<field var='{name}' type='text-single'><value>{escape(value)}</value></field>"
+            for name, value in self.metadata.items()
+        )
+        return (
+            f"<message type='chat' to='{jid_of(self.receiver)}'><body>{escape(self.body)}</body>"
+            f"<x xmlns='{_FORM}' type='form'><title>{_TITLE}</title>{fields}</x></message>"
+        )
+
+    @classmethod
+    def read(cls, stanza: Element) -> Envelope:
+        """The sender is the one that the server vouches for, whatever the body claims."""
+        metadata = {
+            field.get("var", ""): field.findtext(f"{{{_FORM}}}value", "")
+            for form in stanza.findall(f"{{{_FORM}}}x")
+            if form.findtext(f"{{{_FORM}}}title") == _TITLE
+            for field in form.findall(f"{{{_FORM}}}field")
+        }
+        sender, receiver = name_of(stanza.get("from", "")), name_of(stanza.get("to", ""))
+        return cls(sender, receiver, stanza.findtext("{jabber:client}body", ""), metadata)
 
 
 @functools.cache
-def _contents() -> TypeAdapter[Content]:
+def contents() -> TypeAdapter[Content]:
     return TypeAdapter(Annotated[Content, Field(discriminator="kind")])
 
 
-def to_stanza(message: Message, blobs: Blobs) -> Stanza:
-    body = message.content.model_dump_json()
-    if len(body) > _LARGEST_INLINE:
-        body = Stored(digest=blobs.put(body.encode())).model_dump_json()
-    elif not body.isascii():
+def sealed(message: Message, blobs: Blobs) -> tuple[Envelope, str]:
+    """Also the hash of a content that is too large to go with it."""
+    body, digest = message.content.model_dump_json(), ""
+    if len(body) <= _LARGEST_INLINE and not body.isascii():
         # Some characters end an XMPP stream, and others are changed by it.
         body = json.dumps(json.loads(body))
-    fields = {name.replace("_", "-"): getattr(message, name) for name in _FIELDS}
+    if len(body) > _LARGEST_INLINE:
+        body = Stored(digest=(digest := blobs.put(body.encode()))).model_dump_json()
     # A JID's resource could not hold every test's id.
     host, _, guest = message.receiver.partition("/")
-    fields["guest"] = quote(guest)
-    return Stanza(
-        to=f"{host}@{DOMAIN}",
-        body=body,
-        metadata={"language": "json", **{name: value for name, value in fields.items() if value}},
-    )
+    fields = {name: getattr(message, name.replace("-", "_")) for name in _FIELDS}
+    fields |= {"language": "json", "guest": quote(guest)}
+    metadata = {name: value for name, value in fields.items() if value}
+    return Envelope(message.sender, host, body, metadata), digest
 
 
-def from_stanza(stanza: Stanza, blobs: Blobs, opens_answers: bool) -> Message:
-    """Raises ValueError. The sender is the one that the server vouches for, whatever is claimed."""
-    body = stanza.body or ""
+def opened(envelope: Envelope) -> Message:
+    """Raises ValueError."""
+    sender, receiver, body, metadata = envelope
     if len(body) > LARGEST_BODY:
-        raise ValueError(f"a message may have {LARGEST_BODY} characters; send more by content hash")
-    if stanza.get_metadata("language") == "json":
-        stated = {name: stanza.get_metadata(name.replace("_", "-")) for name in _FIELDS}
-        fields = {name: value for name, value in stated.items() if value}
-        fields["content"] = _contents().validate_json(body)
+        raise ValueError(
+            f"a message may have {LARGEST_BODY:,} characters, and this has {len(body):,};"
+            " send more by content hash"
+        )
+    if metadata.get("language") == "json":
+        stated = {name.replace("-", "_"): metadata[name] for name in _FIELDS if metadata.get(name)}
+        fields = {**stated, "content": contents().validate_json(body)}
     else:
         fields = dict(kqml.loads(body))
-    if isinstance(fields["content"], Stored) and (opens_answers or not fields.get("in_reply_to")):
-        fields["content"] = _contents().validate_json(blobs.get(fields["content"].digest))
-    guest = unquote(stanza.get_metadata("guest") or "")
-    receiver = f"{stanza.to.user}/{guest}" if guest else stanza.to.user
-    return Message.model_validate(fields | {"sender": stanza.sender.user, "receiver": receiver})
+    if guest := unquote(metadata.get("guest", "")):
+        receiver = f"{receiver}/{guest}"
+    return Message.model_validate(fields | {"sender": sender, "receiver": receiver})

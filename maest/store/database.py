@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from ..core.errors import UsageError
@@ -42,18 +42,24 @@ def database_path(root: Path) -> Path:
     return root / STATE_FOLDER / "jobs.sqlite"
 
 
+def state_folder(root: Path) -> Path:
+    """Made if need be."""
+    (folder := root / STATE_FOLDER).mkdir(exist_ok=True)
+    with contextlib.suppress(FileExistsError), (folder / ".gitignore").open("x") as file:
+        file.write("*\n")
+    return folder
+
+
 @contextlib.contextmanager
 def transaction(root: Path, writing: bool = True) -> Iterator[sqlite3.Connection]:
     """All that is done within it is stored, or none."""
     path = database_path(root)
     try:
-        path.parent.mkdir(exist_ok=True)
-        with contextlib.suppress(FileExistsError), path.with_name(".gitignore").open("x") as file:
-            file.write("*\n")
+        state_folder(root)
         with contextlib.closing(
             sqlite3.connect(path, timeout=60, isolation_level=None)
         ) as database:
-            _migrate(database, path)
+            migrate(database, path, _MIGRATIONS)
             database.execute("BEGIN IMMEDIATE" if writing else "BEGIN")
             yield database
             database.execute("COMMIT")
@@ -63,18 +69,18 @@ def transaction(root: Path, writing: bool = True) -> Iterator[sqlite3.Connection
         raise UsageError(f"{path} is damaged ({error}); move it away to start afresh") from None
 
 
-def _migrate(database: sqlite3.Connection, path: Path) -> None:
-    if database.execute("PRAGMA user_version").fetchone()[0] == SCHEMA_VERSION:
+def migrate(database: sqlite3.Connection, path: Path, migrations: Sequence[str]) -> None:
+    if database.execute("PRAGMA user_version").fetchone()[0] == len(migrations):
         return
     database.execute("BEGIN IMMEDIATE")
     (version,) = database.execute("PRAGMA user_version").fetchone()
-    if version > SCHEMA_VERSION:
+    if version > len(migrations):
         raise UsageError(
-            f"{path} has schema version {version}, and this maest reads up to {SCHEMA_VERSION};"
+            f"{path} has schema version {version}, and this maest reads up to {len(migrations)};"
             " upgrade maest"
         )
-    for migration in _MIGRATIONS[version:]:
+    for migration in migrations[version:]:
         for statement in migration.split(";"):
             database.execute(statement)
-    database.execute(f"PRAGMA user_version = {SCHEMA_VERSION}")
+    database.execute(f"PRAGMA user_version = {len(migrations)}")
     database.execute("COMMIT")

@@ -1,4 +1,4 @@
-"""Starts a worker: `python boot.py [suite ...]`, in an interpreter where maest is not installed.
+"""Starts a worker: `python boot.py [MODE ...]`, in an interpreter that need not have maest.
 
 The package is loaded under another name, so that the code under test may be maest itself.
 """
@@ -16,5 +16,6 @@ if __name__ == "__main__":
     package = types.ModuleType("_maest")
     package.__path__ = [os.path.dirname(here)]
     sys.modules["_maest"] = package
-    entry = "suite.collector" if sys.argv[1:2] == ["suite"] else "server"
+    entries = {"suite": "suite.collector", "jail": "confinement.jail", "addon": "addon"}
+    entry = entries[sys.argv[1]] if sys.argv[1:] else "server"
     importlib.import_module("_maest.worker." + entry).serve()

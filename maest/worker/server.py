@@ -6,6 +6,7 @@ import gc
 import json
 import os
 import traceback
+from collections.abc import Callable
 from typing import Any
 
 from ..core.cases import encode
@@ -14,7 +15,7 @@ from .forks import Forks
 from .session import Session
 
 
-def serve() -> None:
+def serve(make_session: Callable[[Forks], object] = Session) -> None:
     kernel.die_with_parent()
     # Reading a program makes many objects and no garbage.
     gc.set_threshold(20_000)
@@ -34,7 +35,7 @@ def serve() -> None:
             send({"kill": child})
             requests.readline()
 
-        session = Session(Forks(kill, private))
+        session = make_session(Forks(kill, private))
         for line in requests:
             request = json.loads(line)
             try:

@@ -27,6 +27,11 @@ class Session:
     def __init__(self, forks: Forks) -> None:
         self._forks = forks
 
+    def settle(self, variables: dict[str, str], roots: list[str]) -> None:
+        """For a copy of a project. In the environment, these could start code before `confine`."""
+        os.environ.update(variables)
+        loading.add_roots(roots)
+
     def describe(self) -> dict[str, Any]:
         return interpreter.describe() | {"obstacle": obstacle()}
 
@@ -87,6 +92,11 @@ class Session:
         from .search.survey import survey
 
         return survey(self._knowledge)
+
+    def show_units(self, names: list[str]) -> list[dict[str, Any]]:
+        from .program.views import view_of
+
+        return [view_of(self._catalog.units[name]) for name in names]
 
     def search(self, **request: Any) -> dict[str, Any]:
         from .search.turns import Turn

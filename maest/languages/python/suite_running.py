@@ -45,9 +45,12 @@ async def carry_out(
             found = await collector.ask("publish", results=attempts)
         case RunTests():
             halting = asyncio.ensure_future(_halt_when(cancelled, collector))
+            batch = work.model_dump(exclude={"kind"}) | {"lane": work.lane or agent}
             try:
-                batch = work.model_dump(exclude={"kind"}) | {"lane": work.lane or agent}
                 found = await collector.ask("run", **batch)
+            except asyncio.CancelledError:
+                collector.tell("abandon", lane=batch["lane"])
+                raise
             finally:
                 halting.cancel()
     for table in found.keys() & {"facts", "shared"}:

@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import tempfile
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
@@ -23,8 +23,12 @@ _PATIENCE_SECONDS = 300.0
 
 
 class Workbench:
-    def __init__(self, job: Job) -> None:
+    def __init__(
+        self, job: Job, variables: Mapping[str, str] | None = None, roots: Sequence[str] = ()
+    ) -> None:
+        """A copy of a project brings its `variables`, and its `roots` for sys.path."""
         self.job = job
+        self._settling = variables is not None and {"variables": variables, "roots": roots}
         self._python = job.python
         self._folder = tempfile.TemporaryDirectory(prefix="maest-", ignore_cleanup_errors=True)
         self._workers: list[Worker] = []
@@ -72,11 +76,13 @@ class Workbench:
             self._python, job.root, self._folder.name, job.env, variant or 0
         )
         self._workers.append(worker)
+        if self._settling:
+            await worker.ask("settle", IMPORT_SECONDS, **self._settling)
         return worker
 
     async def _confined(self, variant: int | None, worker: Worker | None = None) -> Worker:
         worker = worker or await self._started(variant)
-        await worker.ask("confine", _PATIENCE_SECONDS, scratch=worker.scratch, **self._confinement)
+        await worker.ask("confine", _PATIENCE_SECONDS, scratch=worker.scratch, **self.confinement)
         return worker
 
     async def _prepared(self, worker: Worker, variant: int | None) -> Worker:
@@ -101,7 +107,7 @@ class Workbench:
             await targets.add(target)
         if not self.job.targets:
             targets.add_project()
-        self._confinement = await asyncio.to_thread(_confinement, self.job, interpreter, targets)
+        self.confinement = await asyncio.to_thread(_confinement, self.job, interpreter, targets)
         await self._confined(None, worker)
         await _follow_names(worker, targets)
 
@@ -128,7 +134,7 @@ class Workbench:
                 f"generated calls cannot be confined here: {interpreter['obstacle']}. They may do"
                 " anything that the code can do; to run them all the same, pass --unconfined"
             )
-        self._python = interpreter["executable"]
+        self._python, self.sys_path = interpreter["executable"], interpreter["path"]
         return interpreter
 
     async def _import_all(self, worker: Worker) -> tuple[Worker, dict[str, str]]:

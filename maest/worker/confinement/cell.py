@@ -46,7 +46,7 @@ class Cell:
             status = kernel.out_of_the_way(os.open("/proc/self/statm", os.O_RDONLY))
         if enforced:
             kernel.drop_privileges()
-            landlock.restrict(readable, listable, scratch)
+            landlock.restrict(readable, listable, [scratch])
             seccomp.confine_server()
             seccomp.prepare_children()
         guard = Guard(readable, listable, scratch)

@@ -24,7 +24,12 @@ def version() -> int:
     return syscall(_CREATE_RULESET, None, 0, 1)
 
 
-def restrict(readable: Iterable[str], listable: Iterable[str], scratch: str) -> None:
+def restrict(
+    readable: Iterable[str],
+    listable: Iterable[str],
+    writable: Iterable[str],
+    may_execute: bool = False,
+) -> None:
     abi = version()
     handled = (1 << _RIGHTS_BY_VERSION.get(abi, 16)) - 1
     # A kernel accepts fields that it does not know as long as they are zero.
@@ -32,11 +37,14 @@ def restrict(readable: Iterable[str], listable: Iterable[str], scratch: str) -> 
     ruleset = syscall(_CREATE_RULESET, attributes, len(attributes), 0)
     try:
         for path in readable:
-            _allow(ruleset, path, _READ_FILE | _READ_DIR)
+            _allow(ruleset, path, _READ_FILE | _READ_DIR | _EXECUTE * may_execute)
         for path in listable:
             _allow(ruleset, path, _READ_DIR)
         _allow(ruleset, os.devnull, handled & (_READ_FILE | _WRITE_FILE | _TRUNCATE))
-        _allow(ruleset, scratch, handled & ~(_EXECUTE | _MAKE_CHAR | _MAKE_BLOCK))
+        for path in writable:
+            _allow(
+                ruleset, path, handled & ~(_EXECUTE * (not may_execute) | _MAKE_CHAR | _MAKE_BLOCK)
+            )
         syscall(_RESTRICT_SELF, ruleset, 0)
     finally:
         os.close(ruleset)

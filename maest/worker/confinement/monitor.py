@@ -7,20 +7,12 @@ becomes known. The monitor only looks: Landlock still decides.
 from __future__ import annotations
 
 import contextlib
-import ctypes
-import fcntl
 import os
 import socket
-import struct
 
-from . import seccomp
+from . import notifications, seccomp
 from .guard import WRITING, Guard, is_within
-from .kernel import read_memory
 
-_RECEIVE, _SEND, _CONTINUE = 0xC0502100, 0xC0182101, 1
-_NOTIFICATION = struct.Struct("=QIIiIQ6Q")
-_AT_FDCWD = -100
-_PAGE = 4096
 # For each call, where its paths are among the arguments; "at" calls have a folder before each.
 _PATHS = {
     **dict.fromkeys(["open", "creat", "mkdir", "mknod", "rmdir", "unlink"], (0,)),
@@ -44,7 +36,7 @@ class Monitor:
     def submit(self) -> None:
         with self._parent_end, self._child_end:
             try:
-                listener = seccomp.report_calls(_PATHS)
+                listener = seccomp.report_calls(map(seccomp.Rule, _PATHS))
             except OSError:
                 # Only one listener is allowed, and WSL or LXD may have taken it.
                 seccomp.forbid_writes()
@@ -67,25 +59,21 @@ class Monitor:
     def inspect(self) -> str:
         """Lets one waiting call go on, unless it is an attempt: then it says to do what."""
         assert self._listener is not None
-        notification = bytearray(_NOTIFICATION.size)
         # The call may have been interrupted, or its process killed, meanwhile.
         with contextlib.suppress(FileNotFoundError, ProcessLookupError):
-            fcntl.ioctl(self._listener, _RECEIVE, notification)
-            label, pid, _, number, _, _, *args = _NOTIFICATION.unpack(notification)
-            if attempt := self._attempt(pid, seccomp.call_numbered(number), args):
+            label, pid, call, args = notifications.receive(self._listener)
+            if attempt := self._attempt(pid, call, args):
                 return attempt
-            fcntl.ioctl(
-                self._listener, _SEND, bytearray(struct.pack("=QqiI", label, 0, 0, _CONTINUE))
-            )
+            notifications.respond(self._listener, label)
         return ""
 
     def _attempt(self, pid: int, call: str, args: list[int]) -> str:
         for position in _PATHS[call]:
             has_folder = call.endswith(("at", "at2")) and call != "creat"
-            folder = ctypes.c_int(args[position - 1]).value if has_folder else _AT_FDCWD
+            folder = args[position - 1] if has_folder else notifications.AT_FDCWD
             writes = not call.startswith("open") or args[position + 1] & WRITING
             try:
-                path = _path(pid, folder, args[position])
+                path = os.path.realpath(notifications.path_at(pid, folder, args[position]))
             except OSError:
                 # Where a parent may not look into its child, only reads are taken on trust.
                 return "change a file from native code" if writes else ""
@@ -97,12 +85,3 @@ class Monitor:
             if not is_within(path, _PROBED) and not self._guard.may_read(path):
                 return f"read {path}"
         return ""
-
-
-def _path(pid: int, folder: int, address: int) -> str:
-    # A page at a time, as the next one may not exist.
-    data = read_memory(pid, address, _PAGE - address % _PAGE)
-    if b"\0" not in data:
-        data += read_memory(pid, address + len(data), _PAGE)
-    base = os.readlink(f"/proc/{pid}/cwd" if folder == _AT_FDCWD else f"/proc/{pid}/fd/{folder}")
-    return os.path.realpath(os.path.join(base, os.fsdecode(data.partition(b"\0")[0])))

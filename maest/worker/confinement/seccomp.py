@@ -23,6 +23,8 @@ _SET_MODE_FILTER, _NEW_LISTENER = 1, 8
 # Calls from here on (io_uring, clone3, openat2, pidfd, and whatever comes next) look absent, so
 # libraries fall back on the older ones that the rules cover.
 _FIRST_RECENT_CALL = 424
+# But for these, which can only take rights away.
+_LANDLOCK_CALLS = 444, 445, 446
 _CLONE_THREAD, _SOCK_STREAM, _F_SETOWN, _F_SETOWN_EX = 0x10000, 1, 8, 15
 _FS_IOC_SETFLAGS, _FS_IOC_FSSETXATTR = 0x40086602, 0x401C5820
 _NUMBERS = syscalls.OUTWARD | syscalls.METADATA | syscalls.WRITES | syscalls.BY_ARGUMENT
@@ -75,9 +77,13 @@ def confine_child() -> None:
     _install(_compiled([Rule("tgkill", 0, os.getpid(), unless=True)], _KILL) + _child_rules())
 
 
-def report_calls(calls: Iterable[str]) -> int:
+def hide_calls(rules: Iterable[Rule]) -> None:
+    _install(_compiled(rules, _FAIL | errno.ENOSYS))
+
+
+def report_calls(rules: Iterable[Rule]) -> int:
     """From now on each of these waits for an answer on the descriptor that is returned."""
-    return _install(_compiled(map(Rule, calls), _REPORT), _NEW_LISTENER)
+    return _install(_compiled(rules, _REPORT), _NEW_LISTENER)
 
 
 def call_numbered(number: int) -> str:
@@ -122,6 +128,7 @@ def _install(rules: bytes, flags: int = 0) -> int:
             _instruction(_IF_EQUAL, architecture, 1, 0),
             _instruction(_RETURN, _KILL),
             _instruction(_LOAD, 0),
+            *(_instruction(_IF_EQUAL, call, 4 - i, 0) for i, call in enumerate(_LANDLOCK_CALLS)),
             _instruction(_IF_AT_LEAST, _FIRST_RECENT_CALL, 0, 1),
             _instruction(_RETURN, _FAIL | errno.ENOSYS),
             rules,

@@ -101,4 +101,7 @@ BY_ARGUMENT: Numbers = {
     "ioctl": (16, 29),
     "prlimit64": (302, 261),
     "sched_setaffinity": (203, 122),
+    "sendto": (44, 206),
+    "sendmsg": (46, 211),
+    "sendmmsg": (307, 269),
 }

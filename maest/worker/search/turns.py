@@ -10,6 +10,7 @@ import functools
 import importlib
 import sys
 import time
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from random import Random
 from typing import Any
@@ -21,15 +22,17 @@ from ..confinement.cell import Cell
 from ..forks import Channel, Death, Forks
 from ..program.loading import importing
 from ..program.shapes import Fit
+from ..program.units import Unit
 from ..program.validity import Validity
 from ..running import Run
 from .campaign import Campaign, Effort
+from .given import given_cases
 from .knowledge import Knowledge
 from .testers import TESTERS
 from .trials import Trials
 
 _CRASH_SHRINK_TRIES = 60
-_MOST_DEATHS = 3
+_MOST_DEATHS = _MOST_REFUSALS = 3
 
 
 @dataclass
@@ -49,6 +52,9 @@ class Turn:
         self._suspicions = set(self.request["suspicions"])
         self._deadline = time.monotonic() + self.request["seconds"]
         self._examples_taken: list[str] = []
+        self._refusals: list[str] = []
+        # Given cases that killed a child.
+        self._fatal: set[str] = set()
         self._forked = 0
 
     def take(self) -> dict[str, Any]:
@@ -64,6 +70,7 @@ class Turn:
             if ending.death.posted in self._seeds:
                 self._seeds.remove(ending.death.posted)
                 continue
+            self._fatal.add(ending.death.posted)
             unit = self._waiting[0]["unit"]
             deaths[unit] = deaths.get(unit, 0) + 1
             others = sum(m["effort"]["seconds"] for m in ending.messages if "effort" in m)
@@ -75,6 +82,7 @@ class Turn:
             "incidents": self.incidents,
             "efforts": self.efforts,
             "examples_taken": self._examples_taken,
+            "refusals": self._refusals[:_MOST_REFUSALS],
         }
 
     def _receive(self, message: dict[str, Any]) -> None:
@@ -92,6 +100,8 @@ class Turn:
                 for name in message["imported"]:
                     with contextlib.suppress(Exception):
                         importlib.import_module(name)
+        elif "refusal" in message:
+            self._refusals.append(message["refusal"])
         elif "examples" in message:
             self._examples_taken.append(message["examples"])
         else:
@@ -128,11 +138,19 @@ class Turn:
                     for steps, line in cases:
                         campaign.offer_example(steps, line, unit.module)
             share = assignment["share"] / sum(a["share"] for a in self._waiting[position:])
-            proposals = TESTERS[self.request["tester"]](campaign, unit)
+            proposals = self._proposals(campaign, unit, channel)
             channel.send({"effort": asdict(campaign.spend(unit, proposals, left * share))})
             if new := [name for name in sys.modules if name not in imported]:
                 imported.update(new)
                 channel.send({"imported": new})
+
+    def _proposals(self, campaign: Campaign, unit: Unit, channel: Channel) -> Iterator[Steps]:
+        if self.request["tester"] in TESTERS:
+            return TESTERS[self.request["tester"]](campaign, unit)
+        cases = given_cases(
+            campaign, unit, self.request["given"], lambda why: channel.send({"refusal": why})
+        )
+        return (steps for steps in cases if encode(steps) not in self._fatal)
 
     def _mourn(self, death: Death, unit: str, seconds: float) -> None:
         self._waiting[0] = self._waiting[0] | {"cautious": True}

@@ -1,7 +1,7 @@
 """Is pytest, as `python -m pytest` would be, except that the agents say what runs where and when.
 
-Started as `boot.py suite DESCRIPTOR`. Requests and replies are JSON lines on that socket, matched
-by their ids. The first request, `collect`, starts pytest.
+Started as `boot.py suite DESCRIPTOR [copy]`. Requests and replies are JSON lines on that socket,
+matched by their ids. The first request, `collect`, starts pytest.
 """
 
 from __future__ import annotations
@@ -48,6 +48,8 @@ def serve() -> None:
     root = os.getcwd()
     sys.path.insert(0, root)
     tracker = Tracker(root, os.path.join(root, ".maest", "cache"))
+    if is_copy := sys.argv[3:] == ["copy"]:
+        tracker.digests.make_portable()
     tracker.install()
     try:
         import pytest
@@ -66,7 +68,7 @@ def serve() -> None:
     tracker.install_in_pytest(rewrite)
     arguments = request["arguments"]
     sys.argv[:] = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *arguments]
-    plugin = Plugin(tracker, control, request["ahead"])
+    plugin = Plugin(tracker, control, request["ahead"], is_copy)
     status = int(pytest.main(arguments, plugins=[plugin]))
     sys.stdout.flush()
     control.send(plugin.awaiting, {"status": status, "errors": plugin.errors})

@@ -17,7 +17,7 @@ import pytest
 from ...core.outcomes import FAILURES
 from ..tracing.tracker import Tracker
 from .lane import Link, start_lane
-from .relay import failure_events, publish
+from .relay import failure_events, failure_text, publish
 from .runner import Runner
 
 # After a halt: when a test that is still running is interrupted, and when its lane is killed.
@@ -49,9 +49,18 @@ class _Lane:
 
 class Lanes:
     def __init__(
-        self, session: pytest.Session, tracker: Tracker, control: socket.socket, inline: bool
+        self,
+        session: pytest.Session,
+        tracker: Tracker,
+        control: socket.socket,
+        inline: bool,
+        is_copy: bool,
     ) -> None:
-        """If `inline`, there is one lane, and it is this process."""
+        """If `inline`, there is one lane, and it is this process.
+
+        A copy's output is not the user's, and it does not hear of failures in other copies.
+        """
+        self._is_copy = is_copy
         self.exit: dict[str, Any] | None = None
         self._session = session
         self._tracker = tracker
@@ -63,7 +72,7 @@ class Lanes:
         self._closing_facts: set[str] = set()
         self._halted = mmap.mmap(-1, 1)
         self._halted_at = 0.0
-        self._closing: Reply | None = None
+        self._closing: list[Reply] = []
         self._inline: Runner | None = None
         if inline:
             self._own = _Lane("", os.getpid(), None)
@@ -115,13 +124,20 @@ class Lanes:
         if reply:
             reply({})
 
+    def abandon(self, reply: Reply, lane: str) -> None:
+        """Nobody waits for its batch any more."""
+        if abandoned := self._lanes.get(lane):
+            abandoned.is_interrupted = True
+            self._bury(abandoned)
+        reply({})
+
     def close(self, reply: Reply) -> None:
         """Answers once every lane has torn down its fixtures and ended."""
         if self._inline:
             self._inline.close()
         for lane in self._lanes.values():
             self._tell(lane, {})
-        self._closing = reply
+        self._closing.append(reply)
 
     def publish(self, reply: Reply, results: list[tuple[str, int]]) -> None:
         for lane, test in results:
@@ -142,9 +158,9 @@ class Lanes:
                 self._bury(lane)
             elif self._halted[0] and lane.batch:
                 self._hurry(lane)
-        if self._closing and not self._lanes:
-            self._closing({"results": self._late, "facts": sorted(self._closing_facts)})
-            self._closing, self._halted[0], self._late = None, 0, []
+        while self._closing and not self._lanes:
+            self._closing.pop()({"results": self._late, "facts": sorted(self._closing_facts)})
+            self._halted[0], self._late = 0, []
 
     def _hurry(self, lane: _Lane) -> None:
         waited = time.monotonic() - self._halted_at
@@ -178,6 +194,8 @@ class Lanes:
         is_late = result.pop("late", False)
         result["lane"] = lane.name
         is_failure = result["outcome"] in FAILURES
+        if is_failure and self._is_copy:
+            result["detail"] = failure_text(self._session.config, events)
         if is_late:
             self._late.append(result)
             self._held[f"{lane.name} teardown", test] = events
@@ -193,7 +211,7 @@ class Lanes:
         else:
             publish(self._session.items[test], events)
         failures = is_failure and sum(r["outcome"] in FAILURES for r in batch.results)
-        if 0 < batch.most_failures <= failures:
+        if 0 < batch.most_failures <= failures and not self._is_copy:
             self.halt()
 
     def _finish(self, lane: _Lane, details: dict[str, Any]) -> None:

@@ -47,7 +47,7 @@ _INCIDENTAL_OPTIONS = {
 
 
 class Plugin:
-    def __init__(self, tracker: Tracker, control: Control, ahead: bool) -> None:
+    def __init__(self, tracker: Tracker, control: Control, ahead: bool, is_copy: bool) -> None:
         """If `ahead`, it collects in silence, and goes on only when told what has been edited."""
         self.errors: list[tuple[str, str]] = []
         # The request that is answered when pytest ends: `collect`, until it is `finish`.
@@ -55,6 +55,7 @@ class Plugin:
         self._tracker = tracker
         self._control = control
         self._ahead = ahead
+        self._is_copy = is_copy
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
@@ -122,13 +123,16 @@ class Plugin:
             return None
         self._session = session
         obstacle = _obstacle_to_forking(session.config)
-        self._lanes = Lanes(session, self._tracker, self._control.socket, inline=bool(obstacle))
+        self._lanes = Lanes(
+            session, self._tracker, self._control.socket, bool(obstacle), self._is_copy
+        )
         suite = {
             "tests": [printable(item.nodeid, limit=1 << 20) for item in session.items],
             "groups": group_numbers(session.items),
             "most_failures": option.maxfail or 0,
             "serial_because": obstacle,
             "errors": self.errors,
+            "is_gated": _has_coverage_gate(session.config),
         }
         # Ctrl-C reaches the lanes and maest; this process stays to print what they found.
         signal.signal(signal.SIGINT, lambda *_: None)
@@ -173,6 +177,10 @@ class Plugin:
             warnings.simplefilter("ignore")
             reply(find_clues(tracker.versions.edits(facts), tracker.digests.outlines))
 
+    def _arrange(self, reply: Reply, order: list[int]) -> None:
+        self._session.items[:] = map(list(self._session.items).__getitem__, order)
+        reply({})
+
     def _choose(self, reply: Reply, left_out: list[int]) -> None:
         session = self._session
         if left_out:
@@ -193,6 +201,11 @@ def _thaw_when_searched(event: str, _: object) -> None:
     """A test that searches the heap must find what was there before the freeze."""
     if event in ("gc.get_objects", "gc.get_referrers"):
         gc.unfreeze()
+
+
+def _has_coverage_gate(config: pytest.Config) -> bool:
+    cov = config.pluginmanager.get_plugin("_cov")
+    return bool(cov and cov.options.cov_fail_under and not cov.options.no_cov)
 
 
 def _obstacle_to_forking(config: pytest.Config) -> str:

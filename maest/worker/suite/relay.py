@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 _RELAYED = ("runtest_logstart", "runtest_logreport", "runtest_logfinish", "warning_recorded")
+_LONGEST_FAILURE = 20_000
 
 Event = tuple[Any, ...]
 
@@ -94,6 +95,18 @@ def publish(item: pytest.Item, events: bytes) -> None:
             }
             hook.pytest_warning_recorded.call_historic(kwargs=arguments)
     hook.pytest_runtest_logfinish(nodeid=item.nodeid, location=item.location)
+
+
+def failure_text(config: pytest.Config, events: bytes) -> str:
+    """As pytest would print it: the tracebacks, and what was captured."""
+    load = config.hook.pytest_report_from_serializable
+    found = (event[1] for event in marshal.loads(events) if event[0] == "report")
+    reports = [load(config=config, data=data) for data in found if data["outcome"] == "failed"]
+    parts = [report.longreprtext for report in reports]
+    parts += [f"{f' {name} ':-^80}\n{text}" for r in reports[-1:] for name, text in r.sections]
+    text = "\n".join(parts).encode(errors="backslashreplace").decode()
+    half = _LONGEST_FAILURE // 2
+    return text if len(text) <= _LONGEST_FAILURE else f"{text[:half]}\n...\n{text[-half:]}"
 
 
 def failure_events(item: pytest.Item, text: str) -> bytes:

@@ -29,6 +29,7 @@ UNSURE = "?"
 
 _LARGEST_HASHED = 4 << 20
 _VOLATILE = {"_", "PWD", "OLDPWD", "SHLVL", "PYTEST_CURRENT_TEST", "PYTEST_VERSION"}
+_OF_A_COPY = {"HOME", "TMPDIR", "PATH", "PYTHONPATH", "PYTHONHASHSEED"}
 _READ_NATIVELY = re.compile(r"PYTHON.*|LC_.*|LD_.*|LANG|LANGUAGE|TZ|PATH")
 _NOT_INPUT = re.compile(r"\.coverage(\..*)?|.*\.(pyc|swp)|.*~")
 _NOT_DATA = re.compile(r".*\.(pyi?|md|rst)")
@@ -45,11 +46,17 @@ class Digests:
         self.outlines: dict[str, Outline] = {}
         self.started = time.time_ns()
         self._root = root
+        self._places = [sys.executable, root]
         self._versions = versions
         self._variables = {n: v for n, v in os.environ.items() if n not in _VOLATILE}
         self._sys_path = list(sys.path)
         self._on_disk: dict[str, Outline | None] = {}
         self._known: dict[str, str] = {}
+
+    def make_portable(self) -> None:
+        """Copies of a project, with the same packages, then have the same facts on any machine."""
+        self._places = []
+        self._variables = {n: v for n, v in self._variables.items() if n not in _OF_A_COPY}
 
     def fact(self, key: str) -> str:
         if key not in self._known:
@@ -127,14 +134,21 @@ class Digests:
 
     def _setup(self, _: str) -> str:
         installed = [
-            sorted(name for name in os.listdir(folder) if name.endswith((".dist-info", ".pth")))
+            sorted(name for name in _names(folder) if name.endswith((".dist-info", ".pth")))
             for folder in self._sys_path
             if os.path.isdir(folder)
         ]
         native = sorted(
             item for item in self._variables.items() if _READ_NATIVELY.fullmatch(item[0])
         )
-        return _of([sys.version, sys.executable, self._root, installed, native, self.options])
+        options = self.options if self._places else self.options.replace(self._root, "")
+        return _of([sys.version, *self._places, installed, native, options])
+
+
+def _names(folder: str) -> list[str]:
+    with contextlib.suppress(OSError):
+        return os.listdir(folder)
+    return []
 
 
 def _of(value: object) -> str:

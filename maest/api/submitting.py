@@ -1,0 +1,189 @@
+"""`test` and `run` with `--cluster`: sends the project, follows the job, fetches its result."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import re
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from ..cluster.environments import Interpreter
+from ..cluster.packing import Packed, pack
+from ..cluster.profiles import read_profile
+from ..cluster.sites import translated
+from ..core.errors import MaestError, UsageError
+from ..core.text import counted
+from ..ontology.bundles import PROJECT
+from ..ontology.jobs import Ending, ListJobs, Progress, Submit
+from ..ontology.messages import Message
+from ..ontology.program import Job, Survey
+from ..ontology.report import Report, RunReport
+from ..ontology.tasks import Conclusion
+from ..project import StrPath, project_python, project_root
+from ..settings import job_for
+from ..store.jobs import Jobs
+from .host import host
+from .remote import connected
+
+if TYPE_CHECKING:
+    from ..roles.client import Client
+
+_HELD_BACK_NAMED = 3
+
+
+class Listener(NamedTuple):
+    on_progress: Callable[[Progress], None] | None = None
+    on_message: Callable[[Message], None] | None = None
+
+    def say(self, job: str, stage: str) -> None:
+        if self.on_progress:
+            self.on_progress(Progress(job=job, stage=stage))
+
+
+def project_name(root: Path) -> str:
+    return re.sub(r"[^\w.-]", "_", root.name, flags=re.ASCII)[:100]
+
+
+def submit(job: Job, cluster: StrPath, listener: Listener) -> Report | RunReport:
+    start, root, profile = time.monotonic(), Path(job.root), read_profile(Path(cluster))
+    if not job.confined:
+        raise UsageError("--unconfined is for a cluster's agents to choose; leave it out")
+
+    async def main(interrupted: asyncio.Event) -> Report | RunReport:
+        packing = asyncio.ensure_future(asyncio.to_thread(_packed, job))
+        packing.add_done_callback(lambda done: done.cancelled() or done.exception())
+        async with connected(profile, listener.on_message) as client:
+            # An account that may not submit is told so before anything is sent.
+            await client.request(ListJobs(last=1))
+            interpreter, packed = await packing
+            folders = {PROJECT: str(root), **interpreter.folders}
+            await client.request(Submit(job=await _sent(client, job, packed, listener)))
+            ending = await _followed(client, job.id, listener, interrupted)
+        return _report(ending, folders, root, Path(job.out))
+
+    return _kept(root, host(main), time.monotonic() - start)
+
+
+def attach(
+    job: str = "",
+    *,
+    cluster: StrPath,
+    root: StrPath = ".",
+    on_progress: Callable[[Progress], None] | None = None,
+) -> Report | RunReport:
+    """Follows a cluster's job to its end, by default the user's latest, and returns its report.
+
+    If it generated tests for the project in `root`, they are written. Ctrl-C leaves it running.
+    """
+    project, profile = project_root(root), read_profile(Path(cluster))
+
+    async def main(_: asyncio.Event) -> Ending:
+        async with connected(profile) as client:
+            return await client.follow(job, on_progress)
+
+    ending = host(main, patience=0)
+    if not ending.job.suite and ending.job.project != project_name(project):
+        raise UsageError(f"that job's tests belong in the project {ending.job.project}; go there")
+    folders = {PROJECT: str(project), **Interpreter.of(project_python(project, None)).folders}
+    # Where the job asked for them, unless that is outside the project.
+    out = Path(os.path.normpath(ending.job.out.replace(PROJECT, str(project))))
+    out = (
+        out
+        if out.is_relative_to(project) or ending.job.suite
+        else Path(job_for(project, {}, True).out)
+    )
+    return _kept(project, _report(ending, folders, project, out), ending.seconds)
+
+
+def _packed(job: Job) -> tuple[Interpreter, Packed]:
+    root, interpreter = Path(job.root), Interpreter.of(job.python)
+    also = [root / _inside(root, path, "read") for path in job.read]
+    return interpreter, pack(root, interpreter, also, job.env)
+
+
+def _inside(root: Path, path: str, what: str) -> str:
+    where = Path(os.path.normpath(root / os.path.expanduser(path)))
+    if not where.is_relative_to(root):
+        raise UsageError(f"{what} {path} is outside the project, so a cluster does not get it")
+    return str(where.relative_to(root))
+
+
+async def _sent(client: Client, job: Job, packed: Packed, listener: Listener) -> Job:
+    root, blobs = Path(job.root), client.society.blobs
+    for digest, file in packed.files.items():
+        blobs.lend(digest, file)
+    bundle = blobs.put(packed.bundle.model_dump_json().encode())
+    try:
+        size = await client.share([*packed.files, bundle])
+    except (MaestError, ValueError) as error:
+        raise MaestError(
+            f"the project could not be sent; did a file change meanwhile? {error}"
+        ) from None
+    if held := packed.held_back:
+        more = f" and {len(held) - _HELD_BACK_NAMED} more" if held[_HELD_BACK_NAMED:] else ""
+        listener.say(
+            job.id,
+            f"kept at home: {', '.join(held[:_HELD_BACK_NAMED])}{more}; --read PATH sends one",
+        )
+    files = counted(len(packed.bundle.files), "file")
+    listener.say(job.id, f"job {job.id}: sent {size / 1000:,.1f} kB for {files}")
+
+    def portable(text: str) -> str:
+        return re.sub(rf"(^|=){re.escape(str(root))}(?=/|$)", rf"\1{PROJECT}", text)
+
+    is_path = re.compile(r"[/~]|(.*/)?\.\.(/|$)").match
+    changes = {
+        "targets": tuple(_inside(root, t, "the target") if is_path(t) else t for t in job.targets),
+        "suite": job.suite
+        and job.suite.model_copy(update={"arguments": tuple(map(portable, job.suite.arguments))}),
+        "out": portable(job.out),
+    }
+    unsent = {"root": PROJECT, "python": "", "env": (), "read": ()}
+    return job.model_copy(
+        update=changes | unsent | {"project": project_name(root), "bundle": bundle}
+    )
+
+
+async def _followed(
+    client: Client, job: str, listener: Listener, interrupted: asyncio.Event
+) -> Ending:
+    async def cancel() -> None:
+        await interrupted.wait()
+        await client.cancel(job)
+
+    client.in_background(cancel())
+    return await client.follow(job, listener.on_progress)
+
+
+def _report(ending: Ending, folders: dict[str, str], root: Path, out: Path) -> Report | RunReport:
+    from ..oracles.summary import report_of
+
+    if ending.failure and not ending.interrupted:
+        raise (UsageError if ending.usage else MaestError)(ending.failure)
+    job, result = (
+        translated(ending.job, folders),
+        ending.result and translated(ending.result, folders),
+    )
+    if job.suite:
+        run = result if isinstance(result, RunReport) else RunReport(job=job.id)
+        details = {"job": job.id, "arguments": job.suite.arguments, "messages": ending.messages}
+        return run.model_copy(
+            update=details | {"interrupted": run.interrupted or ending.interrupted}
+        )
+    conclusion = result if isinstance(result, Conclusion) else Conclusion(survey=Survey())
+    here = job.model_copy(update={"root": str(root), "out": str(out)})
+    return report_of(here, conclusion, ending.interrupted, (), ending.messages)
+
+
+def _kept(root: Path, report: Report | RunReport, seconds: float) -> Report | RunReport:
+    """Among this project's own jobs too."""
+    store = Jobs(root)
+    if not store.latest(1, report.job):
+        if isinstance(report, Report):
+            store.begin(report.job, "test", report.targets)
+        else:
+            store.begin(report.job, "run", report.arguments)
+    return store.finish(report, seconds)  # type: ignore[type-var]

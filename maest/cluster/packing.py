@@ -1,0 +1,140 @@
+"""Chooses what of a project goes to a cluster: not what git ignores, and no secret."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ..core.errors import UsageError
+from ..ontology.bundles import MOST_FILES, Bundle, File, check_inside
+from ..ontology.transfer import LARGEST_CONTENT
+from ..sandbox.policy import is_secret
+from .environments import Interpreter
+from .profiles import HEADING
+
+LARGEST_PROJECT = 2 << 30
+_NEVER = re.compile(
+    r"(.*/)?(__pycache__|node_modules|\.git|\.maest|\.\w+_cache|\.hypothesis|\.tox|\.nox)/.*"
+)
+# Other hidden files travel only if git tracks them.
+_SETTINGS = {".coveragerc", ".pytest.ini", ".pytest.toml"}
+
+
+class Packed(NamedTuple):
+    bundle: Bundle
+    # By hash.
+    files: dict[str, Path]
+    # What seems to be a secret, or is a link that leads out of the project.
+    held_back: list[str]
+
+
+def pack(root: Path, interpreter: Interpreter, also: Sequence[Path], env: Sequence[str]) -> Packed:
+    """The files and folders in `also` go whatever they are."""
+    named = [str(f.relative_to(root)) for p in also for f in (p, *p.rglob("*")) if not f.is_dir()]
+    listed, held_back = dict.fromkeys(named), []
+    for name, is_tracked in _listing(root):
+        parts = name.split("/")
+        is_hidden = any(part.startswith(".") for part in parts) and name not in _SETTINGS
+        if not name.endswith((".py", ".pyi")) and any(map(is_secret, parts)) and name not in listed:
+            held_back.append(name)
+        elif is_tracked or not is_hidden:
+            listed[name] = None
+    if len(listed) > MOST_FILES:
+        raise UsageError(f"the project has over {MOST_FILES:,} files; have git ignore some")
+
+    sources: dict[str, Path] = {}
+    files, links, total = {}, {}, 0
+
+    def file_at(path: Path, data: bytes) -> File:
+        sources[digest := hashlib.sha256(data).hexdigest()] = path
+        return File(digest, os.access(path, os.X_OK))
+
+    for name in filter(_can_travel, listed):
+        path = root / name
+        if path.is_symlink() or path.parent.resolve() != path.parent:
+            if path.is_symlink() and path.resolve().is_relative_to(root):
+                links[name] = os.path.relpath(path.resolve(), path.parent)
+            else:
+                held_back.append(name)
+        elif path.is_file():
+            total += (size := path.stat().st_size)
+            if size > LARGEST_CONTENT or total > LARGEST_PROJECT:
+                raise UsageError(
+                    f"{name} is past the limit of {LARGEST_CONTENT >> 20} MB a file and"
+                    f" {LARGEST_PROJECT >> 30} GB a project; have git ignore what no test needs"
+                )
+            if (data := _read(path)).startswith(HEADING.encode()):
+                held_back.append(name)
+            else:
+                files[name] = file_at(path, data)
+
+    packages, own = interpreter.packages(root)
+    records = (
+        path for record in own for path in map(record.joinpath, ("METADATA", "entry_points.txt"))
+    )
+    metadata = {f"{p.parent.name}/{p.name}": file_at(p, _read(p)) for p in records if p.exists()}
+    in_environment = [p for p in interpreter.prefixes if p.is_relative_to(root)]
+    roots = [p for p in interpreter.path if not any(map(p.is_relative_to, in_environment))]
+    # An installed project is found by other means than sys.path, which do not travel.
+    roots += [root / "src" if (root / "src").is_dir() else root] * bool(own)
+    bundle = Bundle(
+        files=files,
+        links=links,
+        metadata=metadata,
+        roots=tuple(
+            dict.fromkeys(str(p.relative_to(root)) for p in roots if p.is_relative_to(root))
+        ),
+        variables={name: os.environ[name] for name in env if name in os.environ},
+        packages=packages,
+    )
+    return Packed(bundle, sources, held_back)
+
+
+def _can_travel(name: str) -> bool:
+    try:
+        check_inside(name)
+        name.encode()
+    except ValueError:
+        return False
+    return True
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _listing(folder: Path, prefix: str = "") -> Iterator[tuple[str, bool]]:
+    """The files that git does not ignore, and whether it tracks each."""
+    entries = _git(folder, "ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard")
+    if not entries:
+        # No repository, or one above that ignores this whole folder. Its .gitignore files count.
+        with tempfile.TemporaryDirectory(prefix="maest-") as empty:
+            _git(folder, "init", "--bare", "--template=", empty)
+            loose = f"--git-dir={empty}", "--work-tree=."
+            entries = _git(folder, *loose, "ls-files", "-z", "-t", "--others", "--exclude-standard")
+    names = {entry[2:].rstrip("/"): entry[0] != "?" for entry in entries}
+    environments = tuple(n.removesuffix("pyvenv.cfg") for n in names if n.endswith("/pyvenv.cfg"))
+    for name, is_tracked in names.items():
+        if _NEVER.fullmatch(name) or name.startswith(environments):
+            continue
+        if (folder / name).is_dir() and not (folder / name).is_symlink():
+            yield from _listing(folder / name, f"{prefix}{name}/")
+        else:
+            yield prefix + name, is_tracked
+
+
+def _git(folder: Path, *arguments: str) -> list[str]:
+    try:
+        listed = subprocess.run(["git", *arguments], cwd=folder, capture_output=True).stdout
+    except OSError:
+        raise UsageError("--cluster needs git, to tell which files are ignored") from None
+    return [os.fsdecode(entry) for entry in listed.split(b"\0") if entry]

@@ -1,0 +1,167 @@
+"""This process's sites: one for each job, which its agents share."""
+
+from __future__ import annotations
+
+import asyncio
+import contextlib
+import hashlib
+import itertools
+import os
+import tempfile
+import zlib
+from collections.abc import Awaitable, Callable, Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+from ..core.errors import Lost, UsageError
+from ..languages.python.workbench import Workbench
+from ..ontology.bundles import PROJECT, Bundle
+from ..ontology.capabilities import Environment
+from ..ontology.program import Job
+from ..sandbox.collector import Collector
+from ..sandbox.jail import Jail
+from ..store.blobs import Blobs
+from . import locks
+from .copies import read_bundle, synchronise
+from .environments import Environments, Interpreter
+from .sites import Site, translated
+
+Fetch = Callable[[Iterable[str]], Awaitable[None]]
+
+_PATH = "/usr/local/bin:/usr/bin:/bin"
+
+
+class Equipment(NamedTuple):
+    """What a machine needs to run code that comes from another. `jobs` may work at once."""
+
+    state: Path
+    environments: Environments
+    jail: Jail
+    blobs: Blobs
+    jobs: int
+
+
+def project_key(job: Job) -> str:
+    """Users share no folder."""
+    return hashlib.sha256(f"{job.user}/{job.project}".encode()).hexdigest()[:16]
+
+
+class Workshop:
+    def __init__(self) -> None:
+        self.equipment: Equipment | None = None
+        self._sites: dict[str, asyncio.Future[Site]] = {}
+        self._keepers: dict[str, asyncio.Task[None]] = {}
+        self._closing: set[asyncio.Task[None]] = set()
+
+    @property
+    def environments(self) -> tuple[Environment, ...]:
+        return self.equipment.environments.offers if self.equipment else (Environment(),)
+
+    def give(self, job: str, site: Site) -> None:
+        """For a job of this machine's own, whose site is the giver's to close."""
+        self._sites[job] = asyncio.get_running_loop().create_future()
+        self._sites[job].set_result(site)
+
+    def has(self, job: str) -> bool:
+        site = self._sites.get(job)
+        return bool(site and site.done() and not site.exception())
+
+    async def site(self, job: Job, fetch: Fetch) -> Site:
+        if job.id not in self._sites:
+            site = self._sites[job.id] = asyncio.get_running_loop().create_future()
+            self._keepers[job.id] = asyncio.ensure_future(self._keep(job, fetch, site))
+        return await asyncio.shield(self._sites[job.id])
+
+    def release(self, job: str) -> None:
+        if (site := self._sites.pop(job, None)) and not site.done():
+            site.set_exception(Lost("the job has ended"))
+            site.exception()
+        if keeper := self._keepers.pop(job, None):
+            keeper.cancel()
+            self._closing.add(keeper)
+            keeper.add_done_callback(self._closing.discard)
+
+    async def close(self) -> None:
+        for job in list(self._sites):
+            self.release(job)
+        await asyncio.gather(*self._closing, return_exceptions=True)
+
+    def prune(self) -> None:
+        for name in ("copies", "environments") if self.equipment else ():
+            assert self.equipment
+            locks.prune(self.equipment.state / name)
+
+    async def _keep(self, job: Job, fetch: Fetch, site: asyncio.Future[Site]) -> None:
+        # The last job's copy is the one that needs the least change.
+        if self._closing:
+            await asyncio.wait(self._closing, timeout=1)
+        async with contextlib.AsyncExitStack() as stack:
+            try:
+                site.set_result(await self._open(job, fetch, stack))
+            except Exception as error:
+                return site.set_exception(error)
+            await asyncio.Event().wait()
+        return None
+
+    async def _open(self, job: Job, fetch: Fetch, stack: contextlib.AsyncExitStack) -> Site:
+        assert self.equipment
+        state, environments, jail, blobs, jobs = self.equipment
+        await fetch([job.bundle])
+        bundle = read_bundle(blobs.get(job.bundle))
+        await fetch(file.digest for file in (*bundle.files.values(), *bundle.metadata.values()))
+        interpreter = await environments.matching(bundle.packages)
+
+        slots = (state / "copies" / f"{project_key(job)}-{number}" for number in itertools.count())
+        slot, lock = next((slot, lock) for slot in slots if (lock := locks.try_lock(slot)))
+        stack.enter_context(lock)
+        root, installed = slot / (job.project.strip(".") or "project"), slot / ".installed"
+        await asyncio.to_thread(synchronise, root, bundle.files, bundle.links, blobs)
+        await asyncio.to_thread(synchronise, installed, bundle.metadata, {}, blobs)
+        site = Site(folders={PROJECT: str(root), **interpreter.folders})
+        roots = [
+            *(str(root / name) for name in bundle.roots),
+            *[str(installed)] * bool(bundle.metadata),
+        ]
+
+        if job.suite:
+            scratch = Path(
+                stack.enter_context(
+                    tempfile.TemporaryDirectory(prefix="maest-", ignore_cleanup_errors=True)
+                )
+            )
+            variables = _variables(job, bundle, interpreter, scratch, roots)
+            launch = jail.launch(variables, [installed, *interpreter.prefixes], [root, scratch])
+            site.log = slot / ".output"
+            site.collector = Collector(interpreter.executable, root, launch, site.log)
+            stack.push_async_callback(asyncio.to_thread, site.collector.close)
+            site.collector.collect(site.inward(job.suite).arguments)
+            await stack.enter_async_context(site.collector.connected())
+            await site.collector.described()
+        else:
+            for target in job.targets:
+                if os.path.isabs(target) or target.startswith("~") or ".." in Path(target).parts:
+                    raise UsageError(f"the target {target} is outside the project")
+            here = {"root": str(root), "python": interpreter.executable, "jobs": jobs}
+            # All that has travelled may be read.
+            allowed = {"confined": jail.enforced, "read": (".",), "env": ()}
+            local = translated(job, site.folders).model_copy(update=here | allowed)
+            site.bench = Workbench(local, bundle.variables, roots)
+            stack.push_async_callback(site.bench.close)
+        return site
+
+
+def _variables(
+    job: Job, bundle: Bundle, interpreter: Interpreter, scratch: Path, roots: list[str]
+) -> dict[str, str]:
+    inherited = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
+    return {
+        **inherited,
+        "PATH": f"{Path(interpreter.executable).parent}:{_PATH}",
+        "HOME": str(scratch),
+        "TMPDIR": str(scratch),
+        "LANG": "C.UTF-8",
+        # The same on every agent, so that each collects a set's items in one order.
+        "PYTHONHASHSEED": str(zlib.crc32(job.id.encode())),
+        **bundle.variables,
+        **({"PYTHONPATH": ":".join(roots)} if roots else {}),
+    }

@@ -1,0 +1,60 @@
+"""A user's end of a conversation with a cluster."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Callable
+from typing import Any
+
+from ..cluster.addresses import INTERFACE
+from ..core.errors import MaestError
+from ..ontology.jobs import Ending, Follow, News, Progress
+from ..ontology.messages import Cancel, Content, Performative
+from ..society.messenger import Messenger, Unanswered
+
+# Through a restart of the cluster, a job that is followed is waited for so long.
+_OUTAGE_SECONDS = 300
+_FIRST_ANSWER_SECONDS = 20
+
+
+class Client(Messenger):
+    role = "client"
+
+    async def request(
+        self,
+        content: Content,
+        receiver: str = INTERFACE,
+        performative: Performative = "request",
+        within: float = _FIRST_ANSWER_SECONDS,
+    ) -> Any:
+        asking = asyncio.ensure_future(self.insist(performative, content, receiver, within))
+        try:
+            await asyncio.wait([asking, self.society.refusal], return_when=asyncio.FIRST_COMPLETED)
+            if not asking.done():
+                raise self.society.refusal.result()
+            return asking.result()
+        except Unanswered:
+            raise MaestError(
+                f"the cluster's {receiver} has not answered for {within:g} s"
+            ) from None
+        finally:
+            asking.cancel()
+
+    async def cancel(self, job: str) -> None:
+        await self.request(Cancel(job=job), performative="cancel")
+
+    async def follow(self, job: str, show: Callable[[Progress], None] | None) -> Ending:
+        seen = 0
+        while True:
+            try:
+                news: News = await self.request(Follow(job=job, seen=seen), within=_OUTAGE_SECONDS)
+            except MaestError as error:
+                raise MaestError(
+                    f"{error}; `maest report {job} --cluster FILE` follows it again"
+                ) from None
+            for progress in news.progress if show else ():
+                assert show
+                show(progress)
+            if news.ending:
+                return news.ending
+            job, seen = news.job, news.seen

@@ -1,0 +1,58 @@
+"""What the agents that run a project's code have in common."""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from ..cluster.sites import Site
+from ..core.errors import Lost
+from ..ontology.capabilities import Capability
+from ..ontology.program import Job
+from ..ontology.tasks import Proposals, Propose, Result, Task, Work
+from ..society.member import Member
+
+# A worker's first turn also reads the program.
+_SLACK_SECONDS = 300
+
+
+class Working(Member):
+    computes = True
+    # Its capabilities are these, in each of this machine's environments.
+    skills: ClassVar[tuple[Capability, ...]]
+
+    async def join(self) -> None:
+        environments = self.society.workshop.environments
+        self.capabilities = tuple(s.within(e) for s in self.skills for e in environments)
+        await super().join()
+
+    async def work(self, site: Site, task: Task, work: Work) -> Result:
+        raise NotImplementedError
+
+    async def prepare(self, job: Job) -> None:
+        if bench := (await self.society.workshop.site(job, self.fetch)).bench:
+            await bench.survey()
+
+    def is_ready(self, job: str) -> bool:
+        return self.society.workshop.has(job)
+
+    async def perform(self, task: Task) -> Result:
+        workshop, job = self.society.workshop, task.brief.job
+        site = await workshop.site(job, self.fetch)
+        try:
+            return site.outward(await self.work(site, task, site.inward(task.work)))
+        except Lost:
+            if (
+                site.folders
+                and workshop.has(job.id)
+                and site is await workshop.site(job, self.fetch)
+            ):
+                workshop.release(job.id)
+            raise
+
+
+async def take_turn(site: Site, tester: str, work: Propose) -> Proposals:
+    assert site.bench
+    async with site.bench.worker(None) as worker:
+        request = work.model_dump(exclude={"kind"})
+        found = await worker.ask("search", work.seconds + _SLACK_SECONDS, tester=tester, **request)
+    return Proposals(**found)
