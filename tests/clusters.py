@@ -72,12 +72,11 @@ class Cluster:
         return (self.base / f"{name}.log").read_text()
 
     def await_joined(self, *names):
-        for name in names:
-            process = self.processes[name]
-            wait_until(
-                lambda: re.search("joined|serving", self.log(name)) or process.poll() is not None
-            )  # noqa: B023
-            assert process.poll() is None, self.log(name)
+        def has_joined(name):
+            assert self.processes[name].poll() is None, self.log(name)
+            return re.search("^(maest: )?(joined|serving)", self.log(name), re.MULTILINE)
+
+        wait_until(lambda: all(map(has_joined, names)))
 
     def agent(self, name, role, *options, profile=None, wait=True, **details):
         self.start(

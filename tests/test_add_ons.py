@@ -23,24 +23,22 @@ class Safe:
     code: int
 
     def opens(self, word: str, colours: list[Colour]) -> bool:
-        if zlib.crc32(f"{self.code}{word}{colours}".encode(errors="replace")) == CHECKSUM:
+        if zlib.crc32(f"{self.code}{word}{colours}".encode(errors="replace")) == 3528681163:
             return True
         return False
-
-CHECKSUM = zlib.crc32(f"{7}sesame{[Colour.RED]}"[::-1][::-1].encode())
 """
 HEAD = """
 import os, time
 from maest import Capability, Case, Source, Tester
 
 class Base(Tester):
-    capability = Capability(activity="test_case_generation", method="error_guessing", language="python")
+    capability = Capability(activity="test_case_generation", language="python")
 """
 KNOWING = """
 class Knowing(Base):
     def generate(self, unit):
         assert [parameter.name for parameter in unit.parameters] == ["word", "colours"]
-        yield Case(unit, "emases"[::-1], colours=[Source("Colour.RED")]).on(Source("Safe(7)"))
+        yield Case(unit, "sesame", colours=[Source("Colour.RED")]).on(Source("Safe(7)"))
 """
 UNRULY = """
 class Slow(Base):
@@ -73,9 +71,7 @@ def by_name(outcome):
 
 @pytest.fixture
 def safe(project):
-    project.write(
-        "safe.py", PROGRAM.replace("{7}sesame", "{7}{bytes.fromhex('736573616d65').decode()}")
-    )
+    project.write("safe.py", PROGRAM)
     project.write("../own.py", HEAD + KNOWING + UNRULY)
     return project
 
@@ -168,7 +164,8 @@ def test_a_tester_on_plain_aioxmpp_takes_part(project, tmp_path, request, server
         else:
             request.getfixturevalue("prosody")
             cluster.on_prosody().workers("a", role="worker")
-        without_maest = f"import runpy, sys; sys.modules['maest'] = None; runpy.run_path({str(program)!r}, run_name='__main__')"
+        without_maest = "import runpy, sys; sys.modules['maest'] = None; "
+        without_maest += f"runpy.run_path({str(program)!r}, run_name='__main__')"
         cluster.start(
             "plain", sys.executable, "-c", without_maest, cluster.account("tester", "lab")
         )

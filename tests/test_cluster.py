@@ -50,7 +50,7 @@ def test_a_suite_has_the_same_outcomes_as_at_home(project, served):
         def broken():
             raise OSError("no fixture")
 
-        @pytest.mark.parametrize("word", {"set", "order", "differs", __file__})
+        @pytest.mark.parametrize("word", [*{"set", "order", "differs"}, __file__], ids=str)
         def test_slow(word): time.sleep(0.4)
         def test_fails(): print("a clue \\x1b[2J"); assert 1 + 1 == 3
         def test_errs(broken): pass
@@ -63,7 +63,9 @@ def test_a_suite_has_the_same_outcomes_as_at_home(project, served):
         """,
     )
     here, there = project.run(), project.run("--cluster", served.user, "--junit", "junit.xml")
-    assert (there.status, there.outcomes) == (here.status, here.outcomes)
+    # pytest escapes the accent in the project's path, but a copy's path has none.
+    outcomes = {test.replace("\\xe9", "é"): outcome for test, outcome in here.outcomes.items()}
+    assert (there.status, there.outcomes) == (here.status, outcomes)
     assert "assert (1 + 1) == 3" in there.out and "a clue \\x1b[2J" in there.out
     assert all(test["agent"].endswith("@owner.serve") for test in there.report["tests"])
     assert project.maest("record", "junit.xml").out.startswith("11 tests, 3 failed")

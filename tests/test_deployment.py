@@ -74,6 +74,7 @@ class Network:
 def container(base, name, copy):
     """What goes before a command that is to run in a copy of the service."""
     service, hosts = SERVICES[name], base / "hosts"
+    (resolver := base / "resolv.conf").write_text("nameserver 127.0.0.1\n")
     hosts.write_text("127.0.0.1 localhost\n10.77.0.1 prosody\n")
     image = (
         "/usr /bin /sbin /lib /lib64 /sys /etc/alternatives /etc/passwd /etc/ssl /etc/ld.so.cache"
@@ -81,7 +82,7 @@ def container(base, name, copy):
     mounts = [
         ("--ro-bind-try", p, p) for p in (*image.split(), sys.prefix, sys.base_prefix, REPOSITORY)
     ]
-    mounts += [("--ro-bind", hosts, "/etc/hosts")]
+    mounts += [("--ro-bind", hosts, "/etc/hosts"), ("--ro-bind", resolver, "/etc/resolv.conf")]
     if name == "prosody":
         mounts += [
             ("--ro-bind", f, f"/etc/maest/{f.name}") for f in dockerfile(name).parent.glob("*.lua")

@@ -17,6 +17,7 @@ from maest.ontology.program import Job, Problem, Survey
 from maest.ontology.tasks import Brief, Inspect, Task
 from maest.roles import needs
 from maest.roles.facilitator import Facilitator
+from maest.society import connection
 from maest.society.link import LinkedAgent
 from maest.society.member import Member
 from maest.society.society import Society
@@ -107,9 +108,24 @@ async def test_a_subscriber_hears_of_agents_that_come_and_go(society, asker):
 @in_society
 async def test_a_task_waits_for_an_agent_that_lost_its_connection(society, asker):
     await society.add(Echo)
-    society.server.online[jid_of("echo")].transport.abort()
-    await until(lambda: jid_of("echo") not in society.server.online)
+    (first := society.server.online[jid_of("echo")]).transport.abort()
+    await until(lambda: first not in society.server.connections)
     assert (await asker.echo("held")).problems[0].message == "held"
+
+
+def test_a_quiet_connection_is_kept_and_a_dead_one_is_replaced(monkeypatch):
+    monkeypatch.setattr(connection, "_PING_SECONDS", 0.02)
+    monkeypatch.setattr(connection, "_DEAD_SECONDS", 0.5)
+
+    @in_society
+    async def check(society, asker):
+        first = society.server.online[jid_of("asker")]
+        await asyncio.sleep(1.5)
+        assert society.server.online[jid_of("asker")] is first
+        first.transport.pause_reading()
+        await until(lambda: society.server.online.get(jid_of("asker")) not in (first, None))
+
+    check()
 
 
 @in_society

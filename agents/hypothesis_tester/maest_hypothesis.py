@@ -1,5 +1,6 @@
 """Hypothesis as a tester: it draws arguments from a function's annotations."""
 
+import contextlib
 import inspect
 import time
 import typing
@@ -51,8 +52,7 @@ class Hypothesis(Tester):
             if time.monotonic() > deadline:
                 raise Enough
 
-        try:
+        # It gives up on a type that it cannot build.
+        with contextlib.suppress(Enough, HypothesisException):
             draw()
-        except (Enough, HypothesisException):  # Such as for a type that it cannot build.
-            pass
         yield from cases

@@ -86,7 +86,7 @@ async def work(profile):
         metadata = {f.var: f.values[0] for form in message.xep0004_data for f in form.fields}
         match json.loads(message.body.any()):
             case {"kind": "pulse", "known": False}:
-                client.enqueue(aioxmpp.Presence(aioxmpp.PresenceType.AVAILABLE, to=FACILITATOR))
+                client.enqueue(aioxmpp.Presence(to=FACILITATOR))
                 send("request", REGISTRATION, reply_with="registration")
                 send("inform", CAPABILITY, reply_with="capability")
             case {"kind": "task", "work": {"kind": "suggest", "unit": unit}}:

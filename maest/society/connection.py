@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import contextlib
 import logging
+import ssl
 import time
 from collections import deque
 from collections.abc import Callable
@@ -18,7 +19,7 @@ from ..core.errors import MaestError, UsageError
 
 _ATTEMPT_SECONDS, _RETRY_SECONDS = 20, 0.25
 # After so long a silence the server is pinged; the connection is doubted; it is given up.
-_PING_SECONDS, _DOUBT_SECONDS, _DEAD_SECONDS = 1.5, 4, 12
+_PING_SECONDS, _DOUBT_SECONDS, _DEAD_SECONDS = 1.0, 4, 12
 _MOST_UNSENT = 1000
 
 # What it would log is reported, with its cause, as an error.
@@ -110,6 +111,11 @@ class Connection:
             self._heard = time.monotonic()
             return stanza
 
+        def on_disconnected(cause: object) -> None:
+            is_untrusted = isinstance(cause, ssl.SSLCertVerificationError)
+            closed = Unreachable(f"the cluster at {place} closed the connection")
+            end(endings["ssl_invalid_chain"] if is_untrusted else closed)
+
         def on_stream_error(error: Any) -> None:
             if error["condition"] == "conflict":
                 end(UsageError(f"another {self._resource} has joined {place}; there can be one"))
@@ -118,7 +124,6 @@ class Connection:
             "connection_failed": Unreachable(
                 f"cannot reach the cluster at {place}; is it running?"
             ),
-            "disconnected": Unreachable(f"the cluster at {place} closed the connection"),
             "ssl_invalid_chain": UsageError(
                 f"the certificate of the server at {place} is not from this profile's CA;"
                 " use a profile of that cluster"
@@ -130,16 +135,17 @@ class Connection:
         }
         for event, error in endings.items():
             client.add_event_handler(event, lambda _, error=error: end(error))
+        client.add_event_handler("disconnected", on_disconnected)
         client.add_event_handler("stream_error", on_stream_error)
         client.add_filter("in", hear)
 
     async def keep_open(self, on_reopen: Callable[[], None]) -> None:
         """Ends only with the UsageError that says why it cannot be."""
         while True:
-            pinged = 0.0
+            pinged, heard = 0, self._heard
             while not (await asyncio.wait([self._ended], timeout=_PING_SECONDS))[0]:
                 # Counted in pings, as this process may be the one that has stood still.
-                pinged = pinged + 1 if time.monotonic() - self._heard > _PING_SECONDS else 0
+                pinged, heard = (pinged + 1) * (heard == self._heard), self._heard
                 if pinged * _PING_SECONDS > _DEAD_SECONDS:
                     break
                 if pinged:

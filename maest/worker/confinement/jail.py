@@ -22,7 +22,7 @@ from .guard import is_within
 from .seccomp import Rule
 
 _PR_SET_CHILD_SUBREAPER, _AT_SYMLINK_NOFOLLOW = 36, 0x100
-_REFUSED = "add_key", "request_key", "keyctl", "bpf", "sendmmsg"
+_REFUSED = "add_key", "request_key", "keyctl", "bpf"
 _ADDRESSED = Rule("connect"), Rule("sendto", 4, unless=True), Rule("sendmsg")
 _FLAGS_AT = {"utimensat": 3, "fchownat": 4}
 _LONGEST_ADDRESS = 128
@@ -33,7 +33,7 @@ def serve() -> None:
     rules = json.loads(os.environ["MAEST_JAIL"])
     kernel.drop_privileges()
     kernel.prctl(_PR_SET_CHILD_SUBREAPER, 1)
-    seccomp.hide_calls(map(Rule, _REFUSED))
+    seccomp.hide_calls(map(Rule, [*_REFUSED, *["sendmmsg"] * (not rules["network"])]))
     try:
         watched = [*map(Rule, syscalls.METADATA), *_ADDRESSED * (not rules["network"])]
         listener = seccomp.report_calls(watched)
