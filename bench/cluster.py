@@ -4,6 +4,7 @@ import argparse
 import concurrent.futures
 import contextlib
 import json
+import signal
 import statistics
 import subprocess
 import sys
@@ -83,7 +84,7 @@ def recovery(scratch, options):
 
 
 def resubmission(scratch, options):
-    """From the command's start until a test has started, in a project of 500 files and 2,000 tests."""
+    """From the command's start until a test has started, with 500 files and 2,000 tests."""
     for server, cluster, project in each_server(scratch, options):
         (project / "bell.py").write_text(Bell.CODE)
         for n in range(400):
@@ -124,7 +125,8 @@ def efficiency(scratch, options):
         cluster.await_joined(*names)
         for seconds in options.sleeps:
             tests = round(options.agents * 60 / seconds)
-            test = f"@pytest.mark.parametrize('n', range({tests}))\ndef test_it(n): time.sleep({seconds})"
+            test = f"@pytest.mark.parametrize('n', range({tests}))\n"
+            test += f"def test_it(n): time.sleep({seconds})"
             (project / f"test_{tests}.py").write_text(f"import pytest, time\n{test}\n")
             central = [p for name, p in cluster.processes.items() if name not in names]
             before, start = [sum(p.cpu_times()[:2]) for p in central], time.monotonic()
@@ -148,7 +150,7 @@ def memory(scratch, options):
     for server, cluster, project in each_server(scratch, options):
         cluster.workers("a", "b")
         coordinator = cluster.processes["coordinator" if server == "prosody" else "serve"]
-        for count in (5_000, 50_000, 50_000):
+        for count in (5_000, 50_000):
             for n in range(count // 500):
                 test = "@pytest.mark.parametrize('n', range(500))\ndef test_it(n): pass"
                 (project / f"test_{n}.py").write_text(f"import pytest\n{test}\n")
@@ -181,6 +183,7 @@ def main():
     option("--agents", type=int, default=64)
     option("--sleeps", type=float, nargs="+", default=[1.0], help="a test's seconds")
     options = parser.parse_args()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     with tempfile.TemporaryDirectory() as scratch:
         for name in options.what:
             parts[name](Path(scratch), options)

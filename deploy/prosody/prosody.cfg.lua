@@ -14,6 +14,8 @@ c2s_ports = { tonumber(ENV_MAEST_PORT or 5222) }
 c2s_direct_tls_ports = {}
 c2s_require_encryption = true
 c2s_stanza_size_limit = 256 * 1024
+-- With its own 4 KiB, it pauses after each read, and files move at 2 MB a second.
+network_default_read_size = 128 * 1024
 network_settings = { nagle = false, tcp_backlog = 1024 }
 
 allow_registration = false

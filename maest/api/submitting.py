@@ -150,12 +150,16 @@ async def _sent(client: Client, job: Job, packed: Packed, listener: Listener) ->
 async def _followed(
     client: Client, job: str, listener: Listener, interrupted: asyncio.Event
 ) -> Ending:
-    async def cancel() -> None:
-        await interrupted.wait()
-        await client.cancel(job)
-
-    client.in_background(cancel())
-    return await client.follow(job, listener.on_progress)
+    following = asyncio.ensure_future(client.follow(job, listener.on_progress))
+    stopping = asyncio.ensure_future(interrupted.wait())
+    try:
+        await asyncio.wait([following, stopping], return_when=asyncio.FIRST_COMPLETED)
+        if not following.done():
+            await client.cancel(job)
+        return await following
+    finally:
+        following.cancel()
+        stopping.cancel()
 
 
 def _report(ending: Ending, folders: dict[str, str], root: Path, out: Path) -> Report | RunReport:

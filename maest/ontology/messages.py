@@ -120,7 +120,7 @@ class Reason(Model):
 
 
 class Stored(Model):
-    """Stands in for a content too large for a message."""
+    """Stands in for a content too large for a message: its JSON, compressed with zlib."""
 
     kind: Literal["stored"] = "stored"
     digest: Digest

@@ -49,7 +49,8 @@ class Consultations:
     ) -> None:
         self.consultants: dict[str, Consultant] = {}
         self._member = member
-        self._brief = brief
+        job = brief.job.model_copy(update={"earlier_faults": ()})
+        self._brief = brief.model_copy(update={"job": job})
         self._units = units
         self._deadline = deadline
         self._testers = testers

@@ -16,7 +16,7 @@ from ..ontology.messages import Content, Message, Performative, Reason, Stored
 from ..ontology.transfer import Fetch, Locate, Pieces
 from . import transfer
 from .link import LinkedAgent
-from .wire import Envelope, contents, opened, sealed
+from .wire import Envelope, opened, sealed, stored_content
 
 if TYPE_CHECKING:
     from .society import Society
@@ -44,6 +44,8 @@ class Messenger(LinkedAgent):
         super().__init__(name, society.profile_for(name, self.is_public), society.neighbours)
         self.society = society
         self._awaited: dict[str, tuple[str, asyncio.Future[Message]]] = {}
+        # By sender and label, the messages whose large content is being fetched.
+        self._arriving: set[tuple[str, str]] = set()
         self._running: set[asyncio.Task[Any]] = set()
 
     def hear(self, message: Message) -> None:
@@ -134,7 +136,7 @@ class Messenger(LinkedAgent):
         try:
             pause = _REPEAT_SECONDS
             while not (await asyncio.wait([asking], timeout=pause))[0]:
-                if label in self._awaited:
+                if label in self._awaited and (receiver, label) not in self._arriving:
                     self.tell(receiver, performative, content, **fields)
                 pause = min(pause * 1.3, 3 * _REPEAT_SECONDS)
             return asking.result()
@@ -183,12 +185,17 @@ class Messenger(LinkedAgent):
         return None
 
     async def _open_stored(self, envelope: Envelope, message: Message, digest: str) -> None:
+        if (label := (message.sender, message.in_reply_to or message.reply_with)) in self._arriving:
+            return None
+        self._arriving.add(label)
         try:
-            content = contents().validate_json(await self.content(digest))
+            content = stored_content(await self.content(digest))
         except (ValueError, MaestError) as error:
             if message.in_reply_to not in self._awaited:
                 return self._complain(envelope, message.reply_with, error)
             content = Reason(text=f"the answer cannot be read: {_complaint(error)}")
+        finally:
+            self._arriving.discard(label)
         return self._take(envelope, message.model_copy(update={"content": content}))
 
     def _take(self, envelope: Envelope, message: Message) -> None:

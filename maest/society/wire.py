@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import json
+import zlib
 from typing import Annotated, NamedTuple
 from urllib.parse import quote, unquote
 from xml.etree.ElementTree import Element
@@ -14,6 +15,7 @@ from pydantic import Field, TypeAdapter
 from ..cluster.addresses import jid_of, name_of
 from ..ontology import kqml
 from ..ontology.messages import Content, Message, Stored
+from ..ontology.transfer import LARGEST_CONTENT
 from ..store.blobs import Blobs
 
 LARGEST_BODY = 64 << 10
@@ -55,7 +57,7 @@ class Envelope(NamedTuple):
 
 
 @functools.cache
-def contents() -> TypeAdapter[Content]:
+def _contents() -> TypeAdapter[Content]:
     return TypeAdapter(Annotated[Content, Field(discriminator="kind")])
 
 
@@ -66,13 +68,23 @@ def sealed(message: Message, blobs: Blobs) -> tuple[Envelope, str]:
         # Some characters end an XMPP stream, and others are changed by it.
         body = json.dumps(json.loads(body))
     if len(body) > _LARGEST_INLINE:
-        body = Stored(digest=(digest := blobs.put(body.encode()))).model_dump_json()
+        body = Stored(
+            digest=(digest := blobs.put(zlib.compress(body.encode(), 1)))
+        ).model_dump_json()
     # A JID's resource could not hold every test's id.
     host, _, guest = message.receiver.partition("/")
     fields = {name: getattr(message, name.replace("-", "_")) for name in _FIELDS}
     fields |= {"language": "json", "guest": quote(guest)}
     metadata = {name: value for name, value in fields.items() if value}
     return Envelope(message.sender, host, body, metadata), digest
+
+
+def stored_content(data: bytes) -> Content:
+    """Raises ValueError."""
+    try:
+        return _contents().validate_json(zlib.decompressobj().decompress(data, LARGEST_CONTENT))
+    except zlib.error as error:
+        raise ValueError(f"a stored content is JSON compressed with zlib: {error}") from None
 
 
 def opened(envelope: Envelope) -> Message:
@@ -85,7 +97,7 @@ def opened(envelope: Envelope) -> Message:
         )
     if metadata.get("language") == "json":
         stated = {name.replace("-", "_"): metadata[name] for name in _FIELDS if metadata.get(name)}
-        fields = {**stated, "content": contents().validate_json(body)}
+        fields = {**stated, "content": _contents().validate_json(body)}
     else:
         fields = dict(kqml.loads(body))
     if guest := unquote(metadata.get("guest", "")):
