@@ -84,36 +84,34 @@ def recovery(scratch, options):
 
 
 def resubmission(scratch, options):
-    """From the command's start until a test has started, with 500 files and 2,000 tests."""
+    """From the command's start until a test has started. Each test file has 4 modules, 20 tests."""
     for server, cluster, project in each_server(scratch, options):
-        (project / "bell.py").write_text(Bell.CODE)
-        for n in range(400):
-            (project / f"m{n}.py").write_text(
-                "".join(f"def f{i}():\n    return {n}\n" for i in range(100))
-            )
-        for n in range(100):
-            tests = "".join(f"def test_{i}():\n    assert m{n}.f{i}() == {n}\n" for i in range(20))
-            (project / f"test_{n}.py").write_text(f"import m{n}\n{tests}")
         cluster.workers("a")
-        seconds = []
-        for edit in range(6):
-            (project / "test_bell.py").write_text(
-                f"import bell\ndef test_it():\n    bell.ring()\n    {edit}"
-            )
-            with contextlib.closing(Bell()) as bell:
-                start = time.monotonic()
-                client = submit(cluster, project, "--env", "BELL", BELL=bell.port)
-                bell.heard()[1].close()
-                seconds.append(time.monotonic() - start)
-            report_of(cluster, client)
-            time.sleep(2)
-        show(
-            server,
-            {
-                "median after an edit": f"{statistics.median(seconds[1:]):.2f}",
-                "most": f"{max(seconds[1:]):.2f}",
-            },
+        (project / "bell.py").write_text(Bell.CODE)
+        (project / "test_bell.py").write_text(
+            "import bell, m0\ndef test_it(): m0.f99(), bell.ring()"
         )
+        for files in (10, 100):
+            for n in range(4 * files):
+                functions = (f"def f{i}():\n    return {n} + {i}\n" for i in range(100))
+                (project / f"m{n}.py").write_text("".join(functions))
+            for n in range(files):
+                tests = (f"def test_{i}():\n    assert m{n}.f{i}() == {n + i}\n" for i in range(20))
+                (project / f"test_{n}.py").write_text(f"import m{n}\n{''.join(tests)}")
+            seconds = []
+            for _ in range(6):
+                with (project / "m0.py").open("a") as module, contextlib.closing(Bell()) as bell:
+                    print("    return", file=module, flush=True)
+                    start = time.monotonic()
+                    client = submit(cluster, project, "--env", "BELL", BELL=bell.port)
+                    bell.heard()[1].close()
+                    seconds.append(time.monotonic() - start)
+                report_of(cluster, client)
+                time.sleep(2)
+            show(
+                f"{server}, {20 * files:,} tests",
+                {"median": f"{statistics.median(seconds[1:]):.2f}"},
+            )
 
 
 def efficiency(scratch, options):
