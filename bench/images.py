@@ -24,7 +24,8 @@ IMAGES = [
         ".",
         "touch /state/probe && printf 'def f(n: int):\\n return n > 1' > a.py"
         " && maest test a.py --budget 1 && echo 'def test(): pass' > test_a.py && maest run"
-        " && (timeout 30 maest serve --state /state & sleep 8; maest run --cluster .maest/cluster.toml)",
+        " && (timeout 30 maest serve --state /state & sleep 8;"
+        " maest run --cluster .maest/cluster.toml)",
     ),
 ]
 # The root reaches packages as this machine does.
