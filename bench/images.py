@@ -60,6 +60,10 @@ def build(root, dockerfile, context, check):
                 user = name
             case ["WORKDIR", name]:
                 folder = name
+    # Only for the check, which submits a job.
+    user, last = "root", user
+    run("apt-get update -qq && apt-get install -y -qq --no-install-recommends git >/dev/null")
+    user = last
     run(check)
 
 

@@ -50,6 +50,8 @@ class Case:
     """A call of the unit with these arguments. maest runs it, and judges it."""
 
     def __init__(self, unit: Unit, /, *args: object, **kwargs: object) -> None:
+        if not isinstance(unit, Unit):
+            raise TypeError("the first argument of Case is the unit, as in Case(unit, 1)")
         self.unit = unit
         named = (f"{name}={_text(value)}" for name, value in kwargs.items())
         self.arguments = ", ".join([*map(_text, args), *named])
@@ -61,7 +63,7 @@ class Case:
         return self
 
     def __repr__(self) -> str:
-        return f"{getattr(self.unit, 'name', self.unit)}({self.arguments})"
+        return f"{self.unit.name}({self.arguments})"
 
 
 class Tester:

@@ -81,6 +81,27 @@ def test_a_coverage_gate_and_a_collection_error_are_pytests_own(project, served)
     assert (broken.status, "No module named 'absent'" in broken.out) == (1, True)
 
 
+def test_nothing_that_stays_at_home_makes_a_suite_pass_in_silence(project, served):
+    remote = "--cluster", served.user
+    project.write("src/app.py")
+    project.write("tests/test_app.py", "import app\ndef test_it(): pass")
+    project.write(".gitignore", "test_made.py")
+    project.write("tests/test_made.py", "def test_made(): assert 0")
+    (project.root / "test_far.py").symlink_to(
+        project.write("../far.py", "def test_far(): assert 0")
+    )
+    outcome = project.run(*remote, PYTHONPATH="src")
+    unsent = {doubt["subject"] for doubt in outcome.report["warnings"]}
+    assert (outcome.status, unsent) == (0, {"test_far.py", "tests/test_made.py"})
+    outcome = project.run(*remote, "--read", "test_far.py", PYTHONPATH="src")
+    assert outcome.outcomes == {"test_far": "failed", "test_it": "passed"}
+
+    project.write("conftest.py", "def pytest_sessionfinish(session): session.exitstatus = 1")
+    assert project.run(*remote, PYTHONPATH="src").status == 1
+    project.root /= "tests"
+    assert "conftest.py, which is outside this folder" in project.run(*remote).err
+
+
 def test_generated_tests_and_faults_are_the_same_as_at_home(project, either):
     shutil.copy(REPOSITORY / "examples/triangle_wrong.py", project.root)
     here = project.test("triangle_wrong.py", budget=3)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..cluster.environments import Interpreter
-from ..cluster.packing import Packed, pack
+from ..cluster.packing import Packed, check_is_top, pack, unsent_tests
 from ..cluster.profiles import read_profile
 from ..cluster.sites import translated
 from ..core.errors import MaestError, UsageError
@@ -21,6 +21,7 @@ from ..ontology.jobs import Ending, ListJobs, Progress, Submit
 from ..ontology.messages import Message
 from ..ontology.program import Job, Survey
 from ..ontology.report import Report, RunReport
+from ..ontology.suite import Doubt
 from ..ontology.tasks import Conclusion
 from ..project import StrPath, project_python, project_root
 from ..settings import job_for
@@ -31,7 +32,8 @@ from .remote import connected
 if TYPE_CHECKING:
     from ..roles.client import Client
 
-_HELD_BACK_NAMED = 3
+_HELD_BACK_NAMED = 6
+_UNSENT = "is ignored or private, so the cluster ran without it; --read sends it"
 
 
 class Listener(NamedTuple):
@@ -51,6 +53,10 @@ def submit(job: Job, cluster: StrPath, listener: Listener) -> Report | RunReport
     start, root, profile = time.monotonic(), Path(job.root), read_profile(Path(cluster))
     if not job.confined:
         raise UsageError("--unconfined is for a cluster's agents to choose; leave it out")
+    if job.suite:
+        check_is_top(root)
+        if any(word.startswith(("--junitxml", "--junit-xml")) for word in job.suite.arguments):
+            raise UsageError("pytest's JUnit file would stay on the cluster; use maest's --junit")
 
     async def main(interrupted: asyncio.Event) -> Report | RunReport:
         packing = asyncio.ensure_future(asyncio.to_thread(_packed, job))
@@ -62,7 +68,14 @@ def submit(job: Job, cluster: StrPath, listener: Listener) -> Report | RunReport
             folders = {PROJECT: str(root), **interpreter.folders}
             await client.request(Submit(job=await _sent(client, job, packed, listener)))
             ending = await _followed(client, job.id, listener, interrupted)
-        return _report(ending, folders, root, Path(job.out))
+        report = _report(ending, folders, root, Path(job.out))
+        if isinstance(report, RunReport):
+            unsent = (
+                Doubt(kind="unsent", subject=name, message=f"{name} {_UNSENT}")
+                for name in unsent_tests(root, packed.bundle)
+            )
+            return report.model_copy(update={"warnings": (*unsent, *report.warnings)})
+        return report
 
     return _kept(root, host(main), time.monotonic() - start)
 
@@ -99,7 +112,7 @@ def attach(
 
 
 def _packed(job: Job) -> tuple[Interpreter, Packed]:
-    root, interpreter = Path(job.root), Interpreter.of(job.python)
+    root, interpreter = Path(job.root), Interpreter.of(job.python, root)
     also = [root / _inside(root, path, "read") for path in job.read]
     return interpreter, pack(root, interpreter, also, job.env)
 

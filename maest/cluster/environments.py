@@ -21,8 +21,8 @@ from ..ontology.capabilities import Environment
 from ..sandbox.jail import Jail
 from .locks import locked
 
-_DESCRIBE = """import json, sys, sysconfig
-print(json.dumps(['%s-%d.%d' % (sys.implementation.name, *sys.version_info[:2]), sys.path[1:],
+_DESCRIBE = """import sys; del sys.path[0]; import json, sysconfig
+print(json.dumps(['%s-%d.%d' % (sys.implementation.name, *sys.version_info[:2]), sys.path,
     [sys.prefix, sys.base_prefix], sysconfig.get_path('purelib'), sysconfig.get_path('stdlib')]))"""
 _RECORD = re.compile(r"([A-Za-z0-9][\w.]*)-([A-Za-z0-9][A-Za-z0-9.!+_]*)\.dist-info", re.ASCII)
 # No test's result depends on these.
@@ -39,10 +39,15 @@ class Interpreter(NamedTuple):
     folders: dict[str, str]
 
     @classmethod
-    def of(cls, executable: str) -> Interpreter:
+    def of(cls, executable: str, folder: Path = Path("/")) -> Interpreter:
+        """As it is when started in that folder."""
         try:
             found = subprocess.run(
-                [executable, "-c", _DESCRIBE], cwd="/", capture_output=True, check=True, timeout=60
+                [executable, "-c", _DESCRIBE],
+                cwd=folder,
+                capture_output=True,
+                check=True,
+                timeout=60,
             )
             version, path, prefixes, *folders = json.loads(found.stdout.splitlines()[-1])
         except (OSError, subprocess.SubprocessError, ValueError, IndexError):

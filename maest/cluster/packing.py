@@ -24,27 +24,37 @@ _NEVER = re.compile(
 )
 # Other hidden files travel only if git tracks them.
 _SETTINGS = {".coveragerc", ".pytest.ini", ".pytest.toml"}
+# By file, the text that makes it pytest's.
+_PYTEST_SETTINGS = {
+    **dict.fromkeys(["pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml"], b""),
+    "pyproject.toml": b"[tool.pytest",
+    "tox.ini": b"[pytest]",
+    "setup.cfg": b"[tool:pytest]",
+}
+_TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py")
+_NOT_SEARCHED = re.compile(r"\..*|.*\.egg|build|dist|node_modules|venv|__pycache__")
 
 
 class Packed(NamedTuple):
     bundle: Bundle
     # By hash.
     files: dict[str, Path]
-    # What seems to be a secret, or is a link that leads out of the project.
+    # What seems to be a secret, is hidden, or is a link that leads out of the project.
     held_back: list[str]
 
 
 def pack(root: Path, interpreter: Interpreter, also: Sequence[Path], env: Sequence[str]) -> Packed:
     """The files and folders in `also` go whatever they are."""
-    named = [str(f.relative_to(root)) for p in also for f in (p, *p.rglob("*")) if not f.is_dir()]
-    listed, held_back = dict.fromkeys(named), []
+    named = {str(f.relative_to(root)) for p in also for f in (p, *p.rglob("*")) if not f.is_dir()}
+    listed, held_back = dict.fromkeys(sorted(named)), []
     for name, is_tracked in _listing(root):
         parts = name.split("/")
         is_hidden = any(part.startswith(".") for part in parts) and name not in _SETTINGS
-        if not name.endswith((".py", ".pyi")) and any(map(is_secret, parts)) and name not in listed:
-            held_back.append(name)
-        elif is_tracked or not is_hidden:
+        is_private = not name.endswith((".py", ".pyi")) and any(map(is_secret, parts))
+        if not is_private and (is_tracked or not is_hidden):
             listed[name] = None
+        elif name not in named and not parts[-1].startswith(".gitignore"):
+            held_back.append(name)
     if len(listed) > MOST_FILES:
         raise UsageError(f"the project has over {MOST_FILES:,} files; have git ignore some")
 
@@ -57,10 +67,10 @@ def pack(root: Path, interpreter: Interpreter, also: Sequence[Path], env: Sequen
 
     for name in filter(_can_travel, listed):
         path = root / name
-        if path.is_symlink() or path.parent.resolve() != path.parent:
+        if name not in named and (path.is_symlink() or path.parent.resolve() != path.parent):
             if path.is_symlink() and path.resolve().is_relative_to(root):
                 links[name] = os.path.relpath(path.resolve(), path.parent)
-            else:
+            elif root / name not in also:
                 held_back.append(name)
         elif path.is_file():
             total += (size := path.stat().st_size)
@@ -94,6 +104,29 @@ def pack(root: Path, interpreter: Interpreter, also: Sequence[Path], env: Sequen
         packages=packages,
     )
     return Packed(bundle, sources, held_back)
+
+
+def unsent_tests(root: Path, bundle: Bundle) -> Iterator[str]:
+    """The files of tests, as pytest finds them by default, that the bundle lacks."""
+    for folder, folders, files in os.walk(root):
+        is_environment = "pyvenv.cfg" in files
+        folders[:] = [f for f in folders if not is_environment and not _NOT_SEARCHED.fullmatch(f)]
+        names = (os.path.relpath(f"{folder}/{f}", root) for f in files if _TEST_FILE.fullmatch(f))
+        yield from (name for name in names if name not in bundle.files and name not in bundle.links)
+
+
+def check_is_top(root: Path) -> None:
+    """pytest looks upwards for its settings, and only what is in `root` travels."""
+    for folder in (root, *root.parents):
+        texts = {n: _read(folder / n) for n in _PYTEST_SETTINGS if os.access(folder / n, os.R_OK)}
+        found = [name for name, text in texts.items() if _PYTEST_SETTINGS[name] in text]
+        if folder != root and (found or (folder / "conftest.py").exists()):
+            raise UsageError(
+                f"pytest would use {folder / [*found, 'conftest.py'][0]}, which is outside this"
+                f" folder and would not be sent; run maest in {folder}"
+            )
+        if found:
+            return
 
 
 def _can_travel(name: str) -> bool:

@@ -184,7 +184,13 @@ class Doubt(Model):
     """Where results disagree with what is recorded or stated. It changes no exit status."""
 
     kind: Literal[
-        "outside-coverage", "outside-requirement", "gone", "complexity", "outlier", "learning"
+        "outside-coverage",
+        "outside-requirement",
+        "gone",
+        "complexity",
+        "outlier",
+        "learning",
+        "unsent",
     ]
     subject: str
     message: str

@@ -13,7 +13,7 @@ import signal
 import sys
 import traceback
 import warnings
-from typing import Any
+from typing import Any, cast
 
 from ..core.text import printable
 from . import server
@@ -105,7 +105,13 @@ class _Host:
 
 
 def _described(error: BaseException) -> str:
-    last = traceback.extract_tb(error.__traceback__)[-1]
+    frames = traceback.extract_tb(error.__traceback__)
+    last = next(
+        (f for f in reversed(frames) if not f.filename.endswith("maest/testers.py")), frames[0]
+    )
     is_known = not isinstance(error, OSError | SyntaxError) and last.filename != __file__
     place = f" ({os.path.basename(last.filename)}, line {last.lineno})" * is_known
+    if type(error).__module__.startswith("pydantic"):
+        first = cast("Any", error).errors()[0]
+        return printable(f"{first['loc'][0]}: {first['msg'].removeprefix('Value error, ')}", 500)
     return printable(f"{type(error).__name__}: {error}") + place

@@ -132,7 +132,7 @@ class Plugin:
             "most_failures": option.maxfail or 0,
             "serial_because": obstacle,
             "errors": self.errors,
-            "is_gated": _has_coverage_gate(session.config),
+            "is_gated": _is_gated(session.config),
         }
         # Ctrl-C reaches the lanes and maest; this process stays to print what they found.
         signal.signal(signal.SIGINT, lambda *_: None)
@@ -203,9 +203,15 @@ def _thaw_when_searched(event: str, _: object) -> None:
         gc.unfreeze()
 
 
-def _has_coverage_gate(config: pytest.Config) -> bool:
+def _is_gated(config: pytest.Config) -> bool:
+    """Whether coverage, or a plugin at the end of the session, may decide the exit status."""
     cov = config.pluginmanager.get_plugin("_cov")
-    return bool(cov and cov.options.cov_fail_under and not cov.options.no_cov)
+    endings = (hook.function for hook in config.hook.pytest_sessionfinish.get_hookimpls())
+    return bool(cov and cov.options.cov_fail_under and not cov.options.no_cov) or any(
+        "exitstatus" in getattr(getattr(function, "__code__", None), "co_names", ())
+        for function in endings
+        if not getattr(function, "__module__", "").startswith("_pytest")
+    )
 
 
 def _obstacle_to_forking(config: pytest.Config) -> str:
