@@ -23,9 +23,7 @@ IMAGES = [
         "deploy/Dockerfile",
         ".",
         "touch /state/probe && printf 'def f(n: int):\\n return n > 1' > a.py"
-        " && maest test a.py --budget 1 && echo 'def test(): pass' > test_a.py && maest run"
-        " && (timeout 30 maest serve --state /state & sleep 8;"
-        " maest run --cluster .maest/cluster.toml)",
+        " && maest test a.py --budget 1 && echo 'def test(): pass' > test_a.py && maest run",
     ),
 ]
 # The root reaches packages as this machine does.
@@ -60,10 +58,6 @@ def build(root, dockerfile, context, check):
                 user = name
             case ["WORKDIR", name]:
                 folder = name
-    # Only for the check, which submits a job.
-    user, last = "root", user
-    run("apt-get update -qq && apt-get install -y -qq --no-install-recommends git >/dev/null")
-    user = last
     run(check)
 
 

@@ -136,6 +136,11 @@ class Project:
         return found
 
 
+def pytest_xdist_auto_num_workers():
+    """The tests of clusters mostly wait."""
+    return os.cpu_count() + 1
+
+
 @pytest.fixture(scope="session")
 def prosody():
     if not shutil.which("prosody"):

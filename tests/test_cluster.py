@@ -276,7 +276,7 @@ def test_an_oversized_message_and_a_bundle_that_leaves_its_folder_are_refused(ei
                 return str(await answer)
 
             assert "may have 65,536 characters" in await answer_to(70_000, "message")
-            assert "policy-violation" in await answer_to(300_000, "stream_error")
+            assert "policy-violation" in await answer_to(600_000, "stream_error")
 
             file = [await client.stored(b"harm")]
             for number, parts in enumerate(

@@ -207,7 +207,8 @@ def test_without_landlock_maest_stops_and_names_the_flag_that_waives_it(project)
     # Makes the kernel answer as one without Landlock does.
     launcher = (
         "import os, sys; from maest.worker.confinement import kernel, seccomp;"
-        "kernel.prctl(38, 1); seccomp._install(b'');"
+        "seccomp._NUMBERS['landlock'] = 444, 444;"
+        "kernel.prctl(38, 1); seccomp.hide_calls([seccomp.Rule('landlock')]);"
         "os.execv(sys.executable, [sys.executable, '-m', 'maest', *sys.argv[1:]])"
     )
     command = [sys.executable, "-c", launcher]

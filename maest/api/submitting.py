@@ -112,7 +112,7 @@ def attach(
 
 
 def _packed(job: Job) -> tuple[Interpreter, Packed]:
-    root, interpreter = Path(job.root), Interpreter.of(job.python, root)
+    interpreter = Interpreter.of(job.python, root := Path(job.root))
     also = [root / _inside(root, path, "read") for path in job.read]
     return interpreter, pack(root, interpreter, also, job.env)
 
