@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import concurrent.futures
+import threading
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
@@ -30,9 +31,12 @@ def host(main: Callable[[asyncio.Event], Awaitable[T]], patience: int = 1) -> T:
 
     with concurrent.futures.ThreadPoolExecutor(1, "maest") as thread:
         future = thread.submit(asyncio.run, supervise())
+        (running := threading.Lock()).acquire()
+        future.add_done_callback(lambda _: running.release())
         while not future.done():
             try:
-                concurrent.futures.wait([future])
+                # A signal that the kernel gives to another thread is seen only once this one wakes.
+                running.acquire(timeout=_POLL_SECONDS)
             except KeyboardInterrupt:
                 interrupts += 1
     if results := future.result():

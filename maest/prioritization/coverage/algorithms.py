@@ -17,7 +17,7 @@ ALGORITHMS = "ag", "literal", "ga", "additional", "total", "random"
 
 # At an effort of 1, the AG reorders this many of the first tests, or as many as have these bits.
 _MOST_TESTS, _MOST_BITS, _FEWEST_TESTS = 1500, 1_000_000, 16
-_STEPS = 800_000_000
+_STEPS = 650_000_000
 # A matrix of this size halves the effort, since merely going over it takes some of the time.
 _LARGE_BYTES = 15_000_000
 
