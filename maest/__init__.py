@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from .core.errors import MaestError, UsageError
 
 if TYPE_CHECKING:
+    from .api.analyzing import accept, analyze
     from .api.assessing import describe, risk
     from .api.prioritizing import order_by_coverage, order_by_history
     from .api.recording import record
@@ -28,6 +29,8 @@ __all__ = [
     "Tester",
     "Unit",
     "UsageError",
+    "accept",
+    "analyze",
     "attach",
     "describe",
     "order_by_coverage",
@@ -41,6 +44,8 @@ __all__ = [
 # Imported on first use, so that `maest --help` need not wait for them.
 _HOMES = {
     "test": ".api.testing",
+    "analyze": ".api.analyzing",
+    "accept": ".api.analyzing",
     "run": ".api.running",
     "record": ".api.recording",
     "risk": ".api.assessing",

@@ -7,15 +7,19 @@ import secrets
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Field, ValidationError, field_validator
 
 from .core.errors import UsageError
-from .ontology.program import Job, SuiteRequest
+from .languages.python.versions import other_version
+from .ontology.program import METHODS, USUAL_METHODS, Job, SuiteRequest
+from .ontology.specification import Row, Specification
 from .ontology.statements import Statements
 from .project import project_python, project_settings
+from .store.accepted import accepted_ids
 from .store.database import STATE_FOLDER
+from .store.files import read_toml
 
 MOST_JOBS = 256
 LONGEST_BUDGET = 7 * 86400
@@ -30,8 +34,12 @@ class Settings(Statements):
     seed: int = 0
     env: list[str] = []
     read: list[Path] = []
+    spec: list[Path] = []
+    methods: list[str] = list(USUAL_METHODS)
+    robustness: bool = False
+    criterion: Literal["branch", "def-use"] = "branch"
 
-    @field_validator("targets", "env", "read", mode="before")
+    @field_validator("targets", "env", "read", "spec", "methods", mode="before")
     @classmethod
     def _one_is_a_list(cls, value: Any) -> Any:
         return [value] if isinstance(value, str | Path) else value
@@ -79,12 +87,57 @@ def suite_job_for(
     return _job(root, settings, suite=request, statements=statements, **allowed)
 
 
-def job_for(root: Path, given: Mapping[str, Any], confined: bool) -> Job:
+def job_for(
+    root: Path, given: Mapping[str, Any], confined: bool, against: str | None = None
+) -> Job:
     settings = _settings(project_settings(root), given)
     out = root / settings.out.expanduser()
     _check_writable(out)
-    particular = {"targets": tuple(settings.targets), "out": os.path.abspath(out)}
+    particular: dict[str, Any] = {"targets": tuple(settings.targets), "out": os.path.abspath(out)}
+    if against is not None:
+        if given.get("spec"):
+            raise UsageError(
+                "against another version only differences are faults; leave out --spec"
+            )
+        particular["against"] = str(other_version(root, against))
+    else:
+        particular["spec"] = _specification([root / path.expanduser() for path in settings.spec])
+    particular |= {"methods": _methods(settings), "criterion": settings.criterion}
+    # Before the search, so that none of it is wasted.
+    accepted_ids(root)
     return _job(root, settings, confined=confined, **particular, **_allowed(root, settings))
+
+
+def analysis_job_for(root: Path, given: Mapping[str, Any]) -> Job:
+    settings = _settings(project_settings(root), given)
+    return _job(root, settings, targets=tuple(settings.targets), static=True)
+
+
+def _methods(settings: Settings) -> tuple[str, ...]:
+    named = [word for text in settings.methods for word in text.lower().replace(",", " ").split()]
+    if not named or not set(named) <= set(METHODS):
+        raise UsageError(
+            f"methods is {','.join(named)!r}; it should be some of: {','.join(METHODS)}"
+        )
+    return tuple(dict.fromkeys(named + ["robustness"] * settings.robustness))
+
+
+def _specification(paths: list[Path]) -> Specification:
+    files, rows = [], list[Row]()
+    for path in paths:
+        if not path.is_file():
+            raise UsageError(f"spec is {str(path)!r}, which is not a file")
+        if path.suffix.lower() == ".py":
+            files.append(str(path.resolve()))
+        else:
+            from .records.specifications import read_csv, toml_rows  # Imports numpy.
+
+            rows += (
+                toml_rows(path, read_toml(path))
+                if path.suffix.lower() == ".toml"
+                else read_csv(path)
+            )
+    return Specification(files=tuple(files), rows=tuple(rows))
 
 
 def _allowed(root: Path, settings: Settings) -> dict[str, tuple[str, ...]]:

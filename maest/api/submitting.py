@@ -11,16 +11,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from ..cluster.environments import Interpreter
-from ..cluster.packing import Packed, check_is_top, pack, unsent_tests
+from ..cluster.packing import Packed, check_is_top, pack, unsent_tests, with_other_version
 from ..cluster.profiles import read_profile
 from ..cluster.sites import translated
 from ..core.errors import MaestError, UsageError
 from ..core.text import counted
-from ..ontology.bundles import PROJECT
+from ..ontology.bundles import OTHER, PROJECT
 from ..ontology.jobs import Ending, ListJobs, Progress, Submit
 from ..ontology.messages import Message
 from ..ontology.program import Job, Survey
-from ..ontology.report import Report, RunReport
+from ..ontology.report import AnalysisReport, Report, RunReport
 from ..ontology.suite import Doubt
 from ..ontology.tasks import Conclusion
 from ..project import StrPath, project_python, project_root
@@ -31,6 +31,8 @@ from .remote import connected
 
 if TYPE_CHECKING:
     from ..roles.client import Client
+
+AnyReport = Report | RunReport | AnalysisReport
 
 _HELD_BACK_NAMED = 6
 _UNSENT = "is ignored or private, so the cluster ran without it; --read sends it"
@@ -49,7 +51,7 @@ def project_name(root: Path) -> str:
     return re.sub(r"[^\w.-]", "_", root.name, flags=re.ASCII)[:100]
 
 
-def submit(job: Job, cluster: StrPath, listener: Listener) -> Report | RunReport:
+def submit(job: Job, cluster: StrPath, listener: Listener) -> AnyReport:
     start, root, profile = time.monotonic(), Path(job.root), read_profile(Path(cluster))
     if not job.confined:
         raise UsageError("--unconfined is for a cluster's agents to choose; leave it out")
@@ -58,7 +60,7 @@ def submit(job: Job, cluster: StrPath, listener: Listener) -> Report | RunReport
         if any(word.startswith(("--junitxml", "--junit-xml")) for word in job.suite.arguments):
             raise UsageError("pytest's JUnit file would stay on the cluster; use maest's --junit")
 
-    async def main(interrupted: asyncio.Event) -> Report | RunReport:
+    async def main(interrupted: asyncio.Event) -> AnyReport:
         packing = asyncio.ensure_future(asyncio.to_thread(_packed, job))
         packing.add_done_callback(lambda done: done.cancelled() or done.exception())
         async with connected(profile, listener.on_message) as client:
@@ -86,7 +88,7 @@ def attach(
     cluster: StrPath,
     root: StrPath = ".",
     on_progress: Callable[[Progress], None] | None = None,
-) -> Report | RunReport:
+) -> AnyReport:
     """Follows a cluster's job to its end, by default the user's latest, and returns its report.
 
     If it generated tests for the project in `root`, they are written. Ctrl-C leaves it running.
@@ -114,7 +116,9 @@ def attach(
 def _packed(job: Job) -> tuple[Interpreter, Packed]:
     interpreter = Interpreter.of(job.python, root := Path(job.root))
     also = [root / _inside(root, path, "read") for path in job.read]
-    return interpreter, pack(root, interpreter, also, job.env)
+    also += [root / _inside(root, path, "the specification") for path in job.spec.files]
+    packed = pack(root, interpreter, also, job.env)
+    return interpreter, with_other_version(packed, Path(job.against)) if job.against else packed
 
 
 def _inside(root: Path, path: str, what: str) -> str:
@@ -153,6 +157,8 @@ async def _sent(client: Client, job: Job, packed: Packed, listener: Listener) ->
         "suite": job.suite
         and job.suite.model_copy(update={"arguments": tuple(map(portable, job.suite.arguments))}),
         "out": portable(job.out),
+        "against": OTHER * bool(job.against),
+        "spec": translated(job.spec, {f"{root}/": f"{PROJECT}/"}),
     }
     unsent = {"root": PROJECT, "python": "", "env": (), "read": ()}
     return job.model_copy(
@@ -175,8 +181,8 @@ async def _followed(
         stopping.cancel()
 
 
-def _report(ending: Ending, folders: dict[str, str], root: Path, out: Path) -> Report | RunReport:
-    from ..oracles.summary import report_of
+def _report(ending: Ending, folders: dict[str, str], root: Path, out: Path) -> AnyReport:
+    from ..oracles.summary import analysis_of, report_of
 
     if ending.failure and not ending.interrupted:
         raise (UsageError if ending.usage else MaestError)(ending.failure)
@@ -192,11 +198,15 @@ def _report(ending: Ending, folders: dict[str, str], root: Path, out: Path) -> R
         )
     conclusion = result if isinstance(result, Conclusion) else Conclusion(survey=Survey())
     here = job.model_copy(update={"root": str(root), "out": str(out)})
+    if job.static:
+        return analysis_of(here, conclusion, (), ending.messages)
     return report_of(here, conclusion, ending.interrupted, (), ending.messages)
 
 
-def _kept(root: Path, report: Report | RunReport, seconds: float) -> Report | RunReport:
+def _kept(root: Path, report: AnyReport, seconds: float) -> AnyReport:
     """Among this project's own jobs too."""
+    if isinstance(report, AnalysisReport):
+        return report
     store = Jobs(root)
     if not store.latest(1, report.job):
         if isinstance(report, Report):

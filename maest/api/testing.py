@@ -25,6 +25,11 @@ from .host import host
 
 def test(
     *targets: StrPath,
+    spec: StrPath | Sequence[StrPath] | None = None,
+    against: StrPath | None = None,
+    methods: Sequence[str] | None = None,
+    robustness: bool | None = None,
+    criterion: str | None = None,
     budget: float | None = None,
     out: StrPath | None = None,
     python: StrPath | None = None,
@@ -53,7 +58,9 @@ def test(
     named = {"targets": [os.fspath(target) for target in targets] or None, "env": env, "read": read}
     if cluster is not None:
         given["jobs"] = MOST_JOBS if jobs is None else jobs
-    job, store = job_for(project, given | named, confined=not unconfined), Jobs(project)
+    how = {"spec": spec, "methods": methods, "robustness": robustness, "criterion": criterion}
+    other = None if against is None else os.fspath(against)
+    job, store = job_for(project, given | named | how, not unconfined, other), Jobs(project)
     job = job.model_copy(update={"earlier_faults": store.earlier_faults()})
     if cluster is not None:
         from .submitting import Listener, submit
@@ -79,7 +86,7 @@ def test(
             async with Society(job.jobs, on_message) as society:
                 society.workshop.give(job.id, Site(bench))
                 add_ons, unloaded = await loading
-                interface = await assemble_for_testing(society, list(map(role_for, add_ons)))
+                interface = await assemble_for_testing(society, job, list(map(role_for, add_ons)))
                 interface.on_progress = on_progress
                 report = await interface.test(job, interrupted)
                 return report.model_copy(update={"testers": (*report.testers, *unloaded)})

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from ..ontology.messages import Message
     from ..ontology.model import Model
     from ..ontology.rankings import CoverageOrder, HistoryOrder
-    from ..ontology.report import Report, RunReport
+    from ..ontology.report import AnalysisReport, Report, RunReport
 
 
 def check_destinations(options: Namespace) -> None:
@@ -38,6 +38,11 @@ def test(options: Namespace) -> int:
     with progress_display(plain=options.trace) as show:
         result = testing.test(
             *options.targets,
+            spec=options.spec,
+            against=options.against,
+            methods=options.methods,
+            robustness=options.robustness,
+            criterion=options.criterion,
             budget=options.budget,
             out=options.out,
             python=options.python,
@@ -53,6 +58,26 @@ def test(options: Namespace) -> int:
         )
     _deliver(result, options)
     return result.exit_status
+
+
+def analyze(options: Namespace) -> int:
+    from ..api import analyzing
+
+    trace = _trace if options.trace else None
+    result = analyzing.analyze(
+        *options.targets, python=options.python, cluster=options.cluster, on_message=trace
+    )
+    _deliver(result, options)
+    return result.exit_status
+
+
+def accept(options: Namespace) -> int:
+    from ..api import analyzing
+    from ..store.accepted import FILE
+
+    lines = [f"Accepted {id_}: {what}" for id_, what in analyzing.accept(*options.ids).items()]
+    styles.show((text, "") for text in [*lines, f"Commit {FILE} to keep it so for everyone."])
+    return 0
 
 
 def run(options: Namespace) -> int:
@@ -214,11 +239,17 @@ def _trace(message: Message) -> None:
     print(kqml.dumps(message, most_items=3), file=sys.stderr)
 
 
-def _deliver(result: Report | RunReport, options: Namespace) -> None:
+def _deliver(result: Report | RunReport | AnalysisReport, options: Namespace) -> None:
+    from ..reports.analysis import analysis_lines
     from ..reports.run_terminal import run_lines
     from ..reports.terminal import test_lines
 
-    lines = test_lines(result) if result.kind == "report" else run_lines(result, options.explain)
+    if result.kind == "analysis-report":
+        lines = analysis_lines(result, getattr(options, "paths", False))
+    else:
+        lines = (
+            test_lines(result) if result.kind == "report" else run_lines(result, options.explain)
+        )
     _present(result, options, lines)
 
 

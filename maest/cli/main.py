@@ -25,6 +25,7 @@ def _options(arguments: list[str]) -> argparse.Namespace:
     # argparse takes positional arguments from one place only; they may follow options too.
     listed = {
         "test": "targets",
+        "analyze": "targets",
         "run": "pytest_arguments",
         "record": "files",
         "check-tester": "targets",

@@ -35,13 +35,26 @@ def parser() -> argparse.ArgumentParser:
         )
 
     test = command("test", "generate, run and judge tests")
-    option = test.add_argument
-    option(
-        "targets",
-        nargs="*",
-        metavar="TARGET",
-        help="a file, folder, module, package or module:name (default: the project's packages)",
+    analyze = command("analyze", "look for anomalies, and run none of the code")
+    analyze.add_argument(
+        "--paths", action="store_true", help="show each path's condition and outputs"
     )
+    for each in (test, analyze):
+        each.add_argument(
+            "targets",
+            nargs="*",
+            metavar="TARGET",
+            help="a file, folder, module, package or module:name (default: the project's packages)",
+        )
+    accept = command("accept", "keep a finding quiet from now on")
+    accept.add_argument("ids", nargs="+", metavar="ID", help="as the report shows it")
+
+    option = test.add_argument
+    option("--spec", action="append", metavar="FILE", help="a specification in Python, CSV or TOML")
+    option("--against", metavar="REV_OR_DIR", help="report only how this version differs from that")
+    option("--robustness", action="store_true", default=None, help="also try malformed input")
+    option("--methods", metavar="LIST", help="use only these built-in testers, such as random,path")
+    option("--criterion", metavar="NAME", help="what to cover: branch (default), or def-use too")
     option(
         "--budget",
         type=float,
@@ -113,7 +126,7 @@ def parser() -> argparse.ArgumentParser:
         "job", nargs="?", default="", metavar="JOB", help="its id (default: the latest)"
     )
 
-    for each in (test, run):
+    for each in (test, analyze, run):
         option = each.add_argument
         option(
             "--python",
@@ -128,7 +141,7 @@ def parser() -> argparse.ArgumentParser:
             help="how many processes work at once (default: every core)",
         )
         option("--trace", action="store_true", help="show the agents' messages on standard error")
-    for each in (test, run, prioritize, risk):
+    for each in (test, analyze, run, prioritize, risk):
         each.add_argument(
             "--seed", type=int, metavar="N", help="for maest's own random choices (default: 0)"
         )
@@ -140,9 +153,9 @@ def parser() -> argparse.ArgumentParser:
         each.add_argument(
             "--explain", action="store_true", help="say why each test ran when it did"
         )
-    for each in (test, run, record, prioritize, risk, report):
+    for each in (test, analyze, run, record, prioritize, risk, report):
         each.add_argument("--json", metavar="FILE", help="also write the report as JSON")
-    _add_cluster_commands(command, (test, run, risk, jobs, report))
+    _add_cluster_commands(command, (test, analyze, run, risk, jobs, report))
     return top
 
 

@@ -15,7 +15,12 @@ FACILITATOR, COORDINATOR, INTERFACE = "facilitator", "coordinator", "interface"
 # By role, what an account is for.
 RIGHTS = {
     "user": {"submit"},
-    "worker": {"test_execution", "test_coverage_measurement", "test_case_generation"},
+    "worker": {
+        "test_execution",
+        "test_coverage_measurement",
+        "test_case_generation",
+        "static_testing",
+    },
     "tester": {"test_case_generation"},
     "modules": {"fault_proneness_prediction"},
 }

@@ -106,6 +106,36 @@ def pack(root: Path, interpreter: Interpreter, also: Sequence[Path], env: Sequen
     return Packed(bundle, sources, held_back)
 
 
+def with_other_version(packed: Packed, folder: Path) -> Packed:
+    """Of a folder that may be a whole site-packages, what the project has too; and no secret."""
+    names = {
+        part.removesuffix(".py") for name in packed.bundle.files for part in name.split("/")[:3]
+    }
+    folder = next(folder.glob("lib/python*/site-packages"), folder)
+    prefix = f"{folder.name}/" * (folder / "__init__.py").exists()
+    sources, files = dict(packed.files), {}
+    for top in (
+        entry for entry in folder.iterdir() if prefix or entry.name.removesuffix(".py") in names
+    ):
+        for path in [top] if top.is_file() else top.rglob("*"):
+            name = prefix + path.relative_to(folder).as_posix()
+            is_shared = (
+                name.endswith(".py")
+                or name in packed.bundle.files
+                or f"src/{name}" in packed.bundle.files
+            )
+            if (
+                is_shared
+                and path.is_file()
+                and not path.is_symlink()
+                and _can_travel(name)
+                and not _NEVER.fullmatch(name)
+            ):
+                sources[digest := hashlib.sha256(_read(path)).hexdigest()] = path
+                files[name] = File(digest)
+    return packed._replace(bundle=packed.bundle.model_copy(update={"other": files}), files=sources)
+
+
 def unsent_tests(root: Path, bundle: Bundle) -> Iterator[str]:
     """The files of tests, as pytest finds them by default, that the bundle lacks."""
     for folder, folders, files in os.walk(root):

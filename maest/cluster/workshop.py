@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from ..core.errors import Lost, UsageError
 from ..languages.python.workbench import Workbench
-from ..ontology.bundles import PROJECT, Bundle
+from ..ontology.bundles import OTHER, PROJECT, Bundle
 from ..ontology.capabilities import Environment
 from ..ontology.program import Job
 from ..sandbox.collector import Collector
@@ -108,7 +108,10 @@ class Workshop:
         state, environments, jail, blobs, jobs = self.equipment
         await fetch([job.bundle])
         bundle = read_bundle(blobs.get(job.bundle))
-        await fetch(file.digest for file in (*bundle.files.values(), *bundle.metadata.values()))
+        await fetch(
+            file.digest
+            for file in (*bundle.files.values(), *bundle.metadata.values(), *bundle.other.values())
+        )
         interpreter = await environments.matching(bundle.packages)
 
         slots = (state / "copies" / f"{project_key(job)}-{number}" for number in itertools.count())
@@ -117,7 +120,8 @@ class Workshop:
         root, installed = slot / (job.project.strip(".") or "project"), slot / ".installed"
         await asyncio.to_thread(synchronise, root, bundle.files, bundle.links, blobs)
         await asyncio.to_thread(synchronise, installed, bundle.metadata, {}, blobs)
-        site = Site(folders={PROJECT: str(root), **interpreter.folders})
+        await asyncio.to_thread(synchronise, other := slot / ".other", bundle.other, {}, blobs)
+        site = Site(folders={PROJECT: str(root), OTHER: str(other), **interpreter.folders})
         roots = [
             *(str(root / name) for name in bundle.roots),
             *[str(installed)] * bool(bundle.metadata),
@@ -141,6 +145,14 @@ class Workshop:
             for target in job.targets:
                 if os.path.isabs(target) or target.startswith("~") or ".." in Path(target).parts:
                     raise UsageError(f"the target {target} is outside the project")
+            for file in job.spec.files:
+                if (
+                    not file.startswith(f"{PROJECT}/")
+                    or file.removeprefix(f"{PROJECT}/") not in bundle.files
+                ):
+                    raise UsageError(f"the specification {file} is outside the project")
+            if job.against not in ("", OTHER):
+                raise UsageError("the other version must come with the project")
             here = {"root": str(root), "python": interpreter.executable, "jobs": jobs}
             # All that has travelled may be read.
             allowed = {"confined": jail.enforced, "read": (".",), "env": ()}

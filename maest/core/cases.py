@@ -80,6 +80,30 @@ def walk(value: Value) -> Iterator[Value]:
             yield from walk(arg)
 
 
+def places(steps: tuple[Value, ...]) -> Iterator[tuple[tuple[int, ...], Value]]:
+    """Each step, and each value within one, with the positions that lead to it."""
+    for index, value in enumerate(steps):
+        yield (index,), value
+        if isinstance(value, Node):
+            yield from (((index, *path), part) for path, part in places(value.args))
+
+
+def put(steps: tuple[Any, ...], path: tuple[int, ...], value: Value) -> Steps:
+    if path[1:]:
+        value = with_args(steps[path[0]], put(steps[path[0]].args, path[1:], value))
+    return replaced(steps, path[0], value)
+
+
+def hoisted(steps: Steps, *positions: int) -> Steps:
+    """With these arguments of the last step as steps of their own, so that they can be seen."""
+    for position in positions:
+        arg = steps[-1].args[position]
+        if isinstance(arg, Node) and arg.kind != "ref":
+            last = with_args(steps[-1], replaced(steps[-1].args, position, ref(len(steps) - 1)))
+            steps = (*steps[:-1], arg, last)
+    return steps
+
+
 def refs_in(value: Value) -> set[int]:
     return {int(part.name) for part in walk(value) if isinstance(part, Node) and part.kind == "ref"}
 

@@ -22,6 +22,7 @@ from .cases import (
 NATURAL_NUMBER = 100
 NATURAL_LENGTH = 6
 NATURAL_ITEMS = 3
+_MOMENTS = ("datetime:date", "datetime:datetime")
 
 
 def shrink(steps: Steps, holds: Callable[[Steps], bool], tries: int, minimal: bool) -> Steps:
@@ -69,6 +70,12 @@ def _smaller_values(value: Value, minimal: bool) -> Iterator[Value]:
 
 def _smaller_nodes(node: Node, minimal: bool) -> Iterator[Node]:
     args = node.args
+    if node.name in _MOMENTS:
+        # The year 2 is no simpler to read than 2024.
+        yield from (without_argument(node, index) for index in reversed(range(3, len(args))))
+        usual = zip(range(len(args)), (2024, 1, 1), strict=False)
+        yield from (with_args(node, replaced(args, index, part)) for index, part in usual)
+        return
     if node.kind == "bytes":
         yield from (Node("bytes", text) for text in _shorter_texts(node.name, minimal))
     elif node.kind in COLLECTIONS:

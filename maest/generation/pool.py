@@ -19,6 +19,7 @@ class Pool:
         self.ranks = bytearray([Rank.UNREACHED]) * survey.goal_count
         self.suspicions: set[str] = set()
         self._survey = survey
+        self._chosen = {unit.name for unit in survey.chosen}
         self._cases: dict[str, Candidate] = {}
         self._by_entry: dict[str, list[str]] = defaultdict(list)
         self._by_owner: dict[str, list[str]] = defaultdict(list)
@@ -31,13 +32,18 @@ class Pool:
         """Drops what is inconsistent with the program, or known. Returns the new suspects."""
         suspects = []
         for candidate in filter(self._is_consistent, candidates):
-            if candidate.suspicion and candidate.suspicion not in self.suspicions:
+            # A step that only prepares an object may come upon a fault that was not asked about.
+            is_asked = candidate.entry in self._chosen or candidate.oracle in ("", "differential")
+            if is_asked and candidate.suspicion and candidate.suspicion not in self.suspicions:
                 self.suspicions.add(candidate.suspicion)
                 suspects.append(candidate)
             gains = [goal for goal in candidate.goals if candidate.rank < self.ranks[goal]]
             for goal in gains:
                 self.ranks[goal] = candidate.rank
-            if candidate.example or (gains and candidate.case not in self._cases):
+            is_known = candidate.case in self._cases
+            if candidate.example or (
+                (gains or candidate.stubs) and candidate.goals and not is_known
+            ):
                 self._add(candidate)
         return suspects
 
@@ -79,8 +85,7 @@ class Pool:
     def suite(self) -> list[Candidate]:
         """The documented examples, and few other cases that reach each goal at its best rank."""
         survey = self._survey
-        chosen_units = {unit.name for unit in survey.chosen}
-        fit = [c for c in self._cases.values() if c.rank < Rank.UNFIT and c.entry in chosen_units]
+        fit = [c for c in self._cases.values() if c.rank < Rank.UNFIT and c.entry in self._chosen]
         suite = [candidate for candidate in fit if candidate.example]
         covered = {goal for candidate in suite for goal in candidate.goals}
         for rank in (Rank.CLEAN, Rank.INCIDENTAL, Rank.ILL_TYPED):

@@ -15,6 +15,7 @@ from .transfer import Digest
 MOST_FILES = 200_000
 # These stand for folders that are in a different place on each machine.
 PROJECT, ENVIRONMENT, INTERPRETER = "/<project>", "/<environment>", "/<interpreter>"
+OTHER = "/<other>"
 
 _Name = Annotated[str, Field(pattern=r"^[a-z0-9][a-z0-9-]*$")]
 _Version = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9.!+_]*$")]
@@ -62,13 +63,21 @@ class Bundle(Model):
     files: dict[str, File] = Field(max_length=MOST_FILES)
     links: dict[str, str] = {}
     metadata: dict[str, File] = {}
+    # The files of the version to compare with.
+    other: dict[str, File] = Field(default={}, max_length=MOST_FILES)
     roots: tuple[str, ...] = ()
     variables: dict[Annotated[str, Field(pattern=r"^[^=\x00]+$")], str] = {}
     packages: Packages
 
     @model_validator(mode="after")
     def _stays_inside(self) -> Bundle:
-        for path in (*self.files, *self.links, *self.metadata, *set(self.roots) - {"."}):
+        for path in (
+            *self.files,
+            *self.links,
+            *self.metadata,
+            *self.other,
+            *set(self.roots) - {"."},
+        ):
             check_inside(path)
             folder = path
             while folder := posixpath.dirname(folder):

@@ -15,11 +15,15 @@ _TAXONOMY = {
     " test_suite_selection test_prioritization test_execution test_oracle_creation"
     " test_result_verification test_coverage_measurement test_report_generation"
     " fault_proneness_prediction fault_revealing_prediction",
-    "method": "structural functional fault_based error_based",
+    "method": "structural functional fault_based error_based non_functional static_analysis"
+    " oracle_based",
     "structural": "control_flow data_flow",
     "control_flow": "statement_coverage branch_coverage path_coverage",
     "data_flow": "def_use_coverage",
-    "functional": "random_testing equivalence_partitioning",
+    "functional": "random_testing equivalence_partitioning property_testing",
+    "non_functional": "robustness_testing performance_testing reliability_testing",
+    "static_analysis": "static_coordination anomaly_analysis code_inspection symbolic_evaluation",
+    "oracle_based": "documentation specification_based differential_testing laws implicit_oracle",
     "equivalence_partitioning": "boundary_values",
     "fault_based": "mutation_testing",
     "error_based": "error_guessing",

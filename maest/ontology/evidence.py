@@ -4,12 +4,23 @@ from __future__ import annotations
 
 from typing import Literal
 
+from ..core.breaches import DOUBTFUL, Breach
 from ..core.goals import Rank
 from .model import Model
+from .suggestions import Suggestion
 
 Place = tuple[str, int]
 Stop = Literal["blocked", "timed_out", "out_of_memory", "exited", "crashed", "lost"]
-Oracle = Literal["doctest", "return_annotation", "defined_names", "no_crash"]
+Oracle = Literal[
+    "doctest", "return_annotation", "defined_names", "no_crash", "unintended_exception",
+    "termination", "law", "specification", "contradiction", "differential", "performance",
+    "reliability", "robustness",
+]  # fmt: skip
+
+# These need no experiment of their own: a plain replay shows them.
+REPLAYED = ("doctest", "return_annotation", "defined_names", "no_crash")
+# These take a second to confirm.
+SLOW = ("termination", "performance")
 
 
 class Assignment(Model):
@@ -19,6 +30,7 @@ class Assignment(Model):
     share: float = 1.0
     limit: float = 0.05
     cautious: bool = False
+    given: tuple[Suggestion, ...] = ()
 
 
 class Candidate(Model):
@@ -28,15 +40,23 @@ class Candidate(Model):
     goals: tuple[int, ...]
     # Names the fault that the case seems to show, the same for every case that shows it.
     suspicion: str = ""
-    # `module:line` of the doctest example that the case repeats.
+    # Where the docstring example, or the row of a table, stands that the case repeats.
     example: str = ""
     makes_object: bool = False
     tester: str = ""
+    # The faulty units that were replaced by stubs as it ran.
+    stubs: tuple[str, ...] = ()
+
+    @property
+    def oracle(self) -> str:
+        """Empty unless an oracle's own experiment is what confirms the suspicion."""
+        return self.suspicion.partition(" ")[0] if " #" in self.suspicion else ""
 
 
 class Effort(Model):
     unit: str
     runs: int = 0
+    duplicates: int = 0
     completed: int = 0
     gained: int = 0
     seconds: float = 0.0
@@ -77,6 +97,9 @@ class Observation(Model):
     promised: str = ""
     returned: str = ""
     returned_type: str = ""
+    # Whether a specification said what the last step was to give.
+    specified: bool = False
+    breach: Breach | None = None
 
 
 class Replay(Model):
@@ -146,6 +169,15 @@ class Claim(Model):
     results: tuple[ExampleResult, ...] = ()
     # The other units that the run went through, which may be the ones at fault.
     through: tuple[str, ...] = ()
+    breach: Breach | None = None
+
+    @property
+    def grade(self) -> int:
+        return self.breach.grade if self.breach else 0
+
+    @property
+    def is_fault(self) -> bool:
+        return self.grade < DOUBTFUL and self.oracle != "contradiction"
 
 
 class TestCase(Model):

@@ -7,10 +7,15 @@ from typing import Literal
 
 from pydantic import Field
 
+from ..core.definitions import is_chosen
 from .capabilities import Artefact, Environment
 from .evidence import Candidate
 from .model import Model
+from .specification import Specification
 from .statements import Statements
+
+USUAL_METHODS = ("partition", "random", "search", "path", "laws", "performance", "reliability")
+METHODS = (*USUAL_METHODS, "robustness")
 
 
 class SuiteRequest(Model):
@@ -38,6 +43,14 @@ class Job(Model):
     read: tuple[str, ...] = ()
     suite: SuiteRequest | None = None
     statements: Statements = Statements()
+    spec: Specification = Specification()
+    # The folder that holds the other version.
+    against: str = ""
+    # The roles of the built-in testers to use.
+    methods: tuple[str, ...] = USUAL_METHODS
+    criterion: Literal["branch", "def-use"] = "branch"
+    # Static testing only.
+    static: bool = False
     earlier_faults: tuple[Candidate, ...] = ()
     # On a cluster: whose it is, the hash of its `Bundle`, and what an agent needs to run that.
     user: str = ""
@@ -65,7 +78,7 @@ class Module(Model):
     uses_sets: bool = False
 
     def includes(self, qualname: str) -> bool:
-        return not self.only or any(f"{qualname}.".startswith(f"{name}.") for name in self.only)
+        return is_chosen(qualname, self.only)
 
 
 class Unit(Model):
@@ -77,6 +90,11 @@ class Unit(Model):
     branches: tuple[int, ...] = ()
     # Whether a test may call it directly. Other units are reached through their callers.
     is_entry: bool = True
+    # The goals of def-use coverage.
+    pairs: tuple[int, ...] = ()
+    # Against the other version: its code, or something that it reads.
+    is_changed: bool = False
+    has_preconditions: bool = False
 
     @property
     def name(self) -> str:
@@ -91,6 +109,8 @@ class Survey(Model):
     goal_count: int = 0
     reached_on_import: tuple[int, ...] = ()
     import_seconds: float = 0.0
+    # A module, a name in it, and how it no longer takes calls that the other version did.
+    narrowed: tuple[tuple[str, str, str], ...] = ()
 
     @cached_property
     def module(self) -> dict[str, Module]:
@@ -104,6 +124,10 @@ class Survey(Model):
     def chosen(self) -> list[Unit]:
         """The units that the job is about."""
         return [unit for unit in self.units if self.module[unit.module].includes(unit.qualname)]
+
+    @cached_property
+    def called(self) -> frozenset[str]:
+        return frozenset(name for unit in self.units for name in unit.calls if name != unit.name)
 
     @cached_property
     def branches(self) -> frozenset[int]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 from ..core.outcomes import FAILURES
+from .analysis import Anomaly, Evaluation, Metrics
 from .evidence import Oracle, Stop
 from .model import Model
 from .program import Problem
@@ -13,6 +14,7 @@ from .suite import Doubt, Instability, Outcome
 # pytest's exit statuses.
 _INTERNAL_ERROR, _USAGE_ERROR, _NOTHING_COLLECTED = 3, 4, 5
 
+Context = Literal["unit", "integration", "system"]
 Verdict = Literal["passed", "failed", "affected", "blocked", "timed_out", "lost", "not_run"]
 
 
@@ -32,6 +34,16 @@ class Fault(Model):
     reproducer: str = ""
     # The call in the form that later jobs replay; empty for a docstring example.
     case: str = ""
+    # What `maest accept` takes.
+    id: str = ""
+    context: Context = "unit"
+    # Why the input is taken to be legitimate, or why it may not be.
+    evidence: str = ""
+    stubs: tuple[str, ...] = ()
+
+    @property
+    def headline(self) -> str:
+        return self.message.partition(": expected ")[0]
 
 
 class UnitResult(Model):
@@ -43,11 +55,18 @@ class UnitResult(Model):
     branches: int
     tests: int
     failed_by: tuple[str, ...] = ()
+    context: Context = "unit"
+    stubs: tuple[str, ...] = ()
 
 
 class Coverage(Model):
     covered: int = 0
     branches: int = 0
+
+
+class PairCoverage(Model):
+    covered: int
+    pairs: int
 
 
 class TesterResult(Model):
@@ -59,6 +78,7 @@ class TesterResult(Model):
     seconds: float
     # What went wrong with an add-on tester, which is no failure of the job.
     problem: str = ""
+    duplicates: int = 0
 
 
 class Stopped(Model):
@@ -88,7 +108,14 @@ class Report(Model):
     interrupted: bool = False
     units: tuple[UnitResult, ...] = ()
     faults: tuple[Fault, ...] = ()
+    # Weaker findings, likeliest first. Like the anomalies, they leave the exit status alone.
+    worth_a_look: tuple[Fault, ...] = ()
+    contradictions: tuple[Fault, ...] = ()
+    accepted: tuple[str, ...] = ()
+    anomalies: tuple[Anomaly, ...] = ()
+    metrics: tuple[Metrics, ...] = ()
     coverage: Coverage = Coverage()
+    def_use: PairCoverage | None = None
     testers: tuple[TesterResult, ...] = ()
     stopped: tuple[Stopped, ...] = ()
     problems: tuple[Problem, ...] = ()
@@ -105,7 +132,25 @@ class Report(Model):
             return 3
         if self.faults:
             return 1
-        return 2 if self.problems or not self.units else 0
+        return 2 if self.problems or self.contradictions or not self.units else 0
+
+
+class AnalysisReport(Model):
+    """Of `maest analyze`."""
+
+    job: str
+    kind: Literal["analysis-report"] = "analysis-report"
+    anomalies: tuple[Anomaly, ...] = ()
+    accepted: tuple[str, ...] = ()
+    metrics: tuple[Metrics, ...] = ()
+    evaluations: tuple[Evaluation, ...] = ()
+    problems: tuple[Problem, ...] = ()
+    undone: tuple[str, ...] = ()
+    messages: dict[str, int] = {}
+
+    @property
+    def exit_status(self) -> int:
+        return 3 if self.undone else 1 if self.anomalies else 2 if self.problems else 0
 
 
 class RanTest(Model):

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from . import learning, suite
+from .analysis import Analyse, Analysis
 from .capabilities import Capability
 from .evidence import Assignment, Candidate, Claim, DocstringRun, Effort, Incident, Replay, TestCase
 from .model import Model
@@ -33,6 +34,8 @@ class Tally(Model):
     testers: tuple[TesterResult, ...] = ()
     incidents: tuple[Incident, ...] = ()
     undone: tuple[str, ...] = ()
+    # By unit, the stubs against which it passed.
+    stubbed: dict[str, tuple[str, ...]] = {}
 
 
 class Conclusion(Model):
@@ -42,6 +45,7 @@ class Conclusion(Model):
     findings: tuple[Finding, ...] = ()
     tests: tuple[TestCase, ...] = ()
     tally: Tally = Tally()
+    analysis: Analysis = Analysis()
 
 
 class Inspect(Model):
@@ -57,6 +61,8 @@ class Exercise(Model):
     units: tuple[str, ...]
     seconds: float
     last: bool = False
+    # Units in which static testing found an anomaly that an input might confirm.
+    anomalous: tuple[str, ...] = ()
 
 
 class Verdicts(Model):
@@ -132,6 +138,8 @@ class Execute(Model):
     suite: tuple[Candidate, ...] = ()
     # Whether to start more interpreters, as a failing example needs. Done once, at the end.
     settle: bool = False
+    # The units to replace by stubs, where they can be, when others' examples call them.
+    faulty: tuple[str, ...] = ()
 
 
 class Evidence(Model):
@@ -155,7 +163,7 @@ class Expectations(Model):
 Work = (
     Plan | Inspect | Exercise | Generate | Propose | Select | Execute | Evidence | Expectations
     | suite.Collect | suite.Prioritize | suite.CheckFacts | suite.LeaveOut | suite.RunTests
-    | suite.FindClues | ShowUnits | Suggest
+    | suite.FindClues | ShowUnits | Suggest | Analyse
     | suite.CloseLanes | suite.Publish | suite.EndRun | suite.Learn | learning.Assess
     | learning.PredictProneness | learning.PredictPriorities | learning.ObserveTests
     | learning.Blame
@@ -163,7 +171,7 @@ Work = (
 Result = (
     Conclusion | Survey | Verdicts | Gain | Proposals | Selection | Evidence | Expectations
     | suite.Suite | suite.Order | suite.Changes | suite.Attempts | suite.Learned | RunReport
-    | suite.Clues | UnitViews | Suggestions
+    | suite.Clues | UnitViews | Suggestions | Analysis
     | learning.Risks | learning.Priorities | learning.Blame | RiskReport
 )  # fmt: skip
 

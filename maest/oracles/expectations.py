@@ -37,9 +37,39 @@ def expectations(evidence: Evidence, survey: Survey) -> Expectations:
     for run in evidence.docstrings:
         runs[run.module, run.qualname].append(run)
     claims = [claim for repeats in runs.values() for claim in _documented(repeats, survey)]
-    claims += filter(None, (_universal(replay, survey) for replay in evidence.suspects))
+    for replay in evidence.suspects:
+        claims += filter(
+            None, [(_breached if replay.candidate.oracle else _universal)(replay, survey)]
+        )
     tests = filter(None, (_recorded(replay) for replay in evidence.suite if replay.is_stable))
     return Expectations(claims=tuple(claims), tests=tuple(tests))
+
+
+def _breached(replay: Replay, survey: Survey) -> Claim | None:
+    """An experiment's finding counts only if every fresh process showed it."""
+    breaches = [seen.breach for seen in replay.observations if seen.breach]
+    if len(breaches) < len(replay.observations):
+        return None
+    breach, entry = breaches[0], replay.candidate.entry
+    unit = survey.unit.get(breach.unit) or survey.unit[entry]
+    place = breach.stack[0] if breach.stack else (survey.module[unit.module].file, unit.spans[0][0])
+    # What is left after a long run, or at the edge of memory, need not be the same twice.
+    is_loose = breach.oracle in ("reliability", "termination")
+    return Claim.model_validate(
+        {
+            "oracle": breach.oracle,
+            "entry": breach.entry if breach.entry in survey.unit else entry,
+            "holder": breach.unit or _holder(place, entry, survey),
+            "place": place,
+            "expected": breach.expected,
+            "observed": tuple(dict.fromkeys(other.actual for other in breaches))[
+                : is_loose or None
+            ],
+            "case": breach.case,
+            "finishes": breach.finishes,
+            "breach": breach,
+        }
+    )
 
 
 def _universal(replay: Replay, survey: Survey) -> Claim | None:
@@ -186,6 +216,7 @@ def _recorded(replay: Replay) -> TestCase | None:
     merged = {
         "checks": tuple(checks),
         "warned": any(seen.warned for seen in observations),
+        "specified": all(seen.specified for seen in observations),
         "seeded": any(seen.seeded for seen in observations),
         "unset": tuple(sorted({name for seen in observations for name in seen.unset})),
     }

@@ -6,20 +6,26 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from ..core.text import counted
 from ..languages.python.export import Export, export
 from ..languages.python.reproducers import claim_call
 from ..languages.python.source import call_text
 from ..ontology.evidence import Claim, Stop
 from ..ontology.program import Job
-from ..ontology.report import Coverage, Fault, Report, Stopped, UnitResult, Verdict
-from ..ontology.tasks import Conclusion, Finding
+from ..ontology.report import (
+    AnalysisReport,
+    Coverage,
+    PairCoverage,
+    Report,
+    Stopped,
+    UnitResult,
+    Verdict,
+)
+from ..ontology.tasks import Conclusion
+from ..store.accepted import accepted_ids
+from .findings import context_of, fault_of, id_of, identified, remark
 
-_HEADLINES = {
-    "doctest": "does not match the example in its docstring",
-    "return_annotation": "returns a value against its annotation",
-    "defined_names": "uses a name that has no value",
-    "no_crash": "crashes the interpreter",
-}
+_MOST_WORTH_A_LOOK = 10
 # For a unit that no test reaches, in the order in which they explain that.
 _STOP_VERDICTS: dict[Stop, Verdict] = {
     "blocked": "blocked",
@@ -39,9 +45,12 @@ def report_of(
     messages: Mapping[str, int],
 ) -> Report:
     """Writes the tests too."""
-    undone = [*conclusion.tally.undone, *failures]
+    undone, accepted = [*conclusion.tally.undone, *failures], accepted_ids(Path(job.root))
+    ids = {finding: id_of(finding.claim, conclusion.survey) for finding in conclusion.findings}
+    standing = tuple(finding for finding, id_ in ids.items() if id_ not in accepted)
+    conclusion = conclusion.model_copy(update={"findings": standing})
     try:
-        written = export(conclusion, Path(job.root), Path(job.out), not (interrupted or undone))
+        written = export(conclusion, job, not (interrupted or undone))
     except OSError as error:
         written = Export()
         undone.append(f"the tests could not be written: {error}")
@@ -53,7 +62,32 @@ def report_of(
         "files": tuple(written.files),
         "messages": dict(messages),
     }
-    return summarise(job.id, conclusion, written.reproducers).model_copy(update=details)
+    report = summarise(job.id, conclusion, written.reproducers)
+    lists = {
+        name: getattr(report, name) for name in ("worth_a_look", "contradictions", "anomalies")
+    }
+    found = {*ids.values(), *(item.id for items in lists.values() for item in items)}
+    kept = {name: tuple(i for i in items if i.id not in accepted) for name, items in lists.items()}
+    kept["worth_a_look"] = kept["worth_a_look"][:_MOST_WORTH_A_LOOK]
+    return report.model_copy(update=details | kept | {"accepted": tuple(sorted(found & accepted))})
+
+
+def analysis_of(
+    job: Job, conclusion: Conclusion, failures: Sequence[str], messages: Mapping[str, int]
+) -> AnalysisReport:
+    analysis, accepted = conclusion.analysis, accepted_ids(Path(job.root))
+    anomalies = identified(analysis.anomalies)
+    late = [f"z3 had no time for {counted(analysis.unsolved, 'function')}; analyse a part"]
+    return AnalysisReport(
+        job=job.id,
+        anomalies=tuple(anomaly for anomaly in anomalies if anomaly.id not in accepted),
+        accepted=tuple(anomaly.id for anomaly in anomalies if anomaly.id in accepted),
+        metrics=analysis.metrics,
+        evaluations=analysis.evaluations,
+        problems=(*conclusion.survey.problems, *analysis.problems),
+        undone=(*failures, *late * bool(analysis.unsolved)),
+        messages=dict(messages),
+    )
 
 
 def summarise(job: str, conclusion: Conclusion, reproducers: Mapping[Claim, str]) -> Report:
@@ -61,10 +95,38 @@ def summarise(job: str, conclusion: Conclusion, reproducers: Mapping[Claim, str]
     reached = {goal for test in conclusion.tests for goal in test.candidate.goals}
     covered = (reached | set(survey.reached_on_import)) & survey.branches
     kept = Counter(test.candidate.tester for test in conclusion.tests)
+    units = _units(conclusion, reached, covered)
+    found = {
+        f.claim: fault_of(f, reproducers.get(f.claim, ""), survey) for f in conclusion.findings
+    }
+    faults = [fault for claim, fault in found.items() if claim.is_fault]
+    weaker = sorted((c for c in found if not c.is_fault), key=lambda claim: claim.grade)
+    pairs = {goal for unit in survey.chosen for goal in unit.pairs}
+    unmet = [
+        remark(
+            u.name,
+            "contradiction",
+            "no input was found that meets its preconditions",
+            survey,
+            survey.unit[u.name].module,
+        )
+        for u in units
+        if u.verdict == "not_run" and survey.unit[u.name].has_preconditions
+    ]
+    narrowed = [
+        remark(f"{m}.{name}", "differential", how, survey, m)
+        for m, name, how in survey.narrowed
+        if survey.module[m].includes(name)
+    ]
     return Report(
         job=job,
-        units=_units(conclusion, reached, covered),
-        faults=tuple(_fault(f, reproducers.get(f.claim, "")) for f in conclusion.findings),
+        units=units,
+        faults=tuple(faults),
+        worth_a_look=(*narrowed, *(found[c] for c in weaker if c.oracle != "contradiction")),
+        contradictions=(*(found[c] for c in weaker if c.oracle == "contradiction"), *unmet),
+        anomalies=tuple(identified(conclusion.analysis.anomalies, list(found.values()))),
+        metrics=conclusion.analysis.metrics,
+        def_use=PairCoverage(covered=len(pairs & reached), pairs=len(pairs)) if pairs else None,
         coverage=Coverage(covered=len(covered), branches=len(survey.branches)),
         testers=tuple(t.model_copy(update={"kept": kept[t.name]}) for t in tally.testers),
         stopped=tuple(
@@ -81,30 +143,12 @@ def summarise(job: str, conclusion: Conclusion, reproducers: Mapping[Claim, str]
     )
 
 
-def _fault(finding: Finding, reproducer: str) -> Fault:
-    claim = finding.claim
-    expected, actual = claim.expected, claim.observed[0]
-    return Fault(
-        unit=claim.holder,
-        entry=claim.entry,
-        oracle=claim.oracle,
-        call=claim_call(claim),
-        message=f"{_HEADLINES[claim.oracle]}: expected {expected}; got {actual}",
-        expected=expected,
-        actual=actual,
-        file=claim.place[0],
-        line=claim.place[1],
-        also=tuple(map(claim_call, finding.also)),
-        reproducer=reproducer,
-        case=claim.case,
-    )
-
-
 def _units(conclusion: Conclusion, reached: set[int], covered: set[int]) -> tuple[UnitResult, ...]:
     survey = conclusion.survey
     failed_by: dict[str, list[str]] = defaultdict(list)
     affected: set[str] = set()
-    for finding in conclusion.findings:
+    stubbed = conclusion.tally.stubbed
+    for finding in filter(lambda finding: finding.claim.is_fault, conclusion.findings):
         claims = (finding.claim, *finding.also)
         failed_by[finding.claim.holder] += map(claim_call, claims)
         affected.update(claim.entry for claim in claims)
@@ -115,9 +159,9 @@ def _units(conclusion: Conclusion, reached: set[int], covered: set[int]) -> tupl
     def verdict(name: str) -> Verdict:
         if name in failed_by:
             return "failed"
-        if name in affected:
+        if name in affected and name not in stubbed:
             return "affected"
-        if reached.intersection(survey.unit[name].goals):
+        if name in stubbed or reached.intersection(survey.unit[name].goals):
             return "passed"
         if stopped := [kind for kind in _STOP_VERDICTS if (name, kind) in stops]:
             return _STOP_VERDICTS[stopped[0]]
@@ -132,6 +176,8 @@ def _units(conclusion: Conclusion, reached: set[int], covered: set[int]) -> tupl
             branches=len(unit.branches),
             tests=tests[unit.name],
             failed_by=tuple(failed_by.get(unit.name, ())),
+            context=context_of(unit.name, stubbed.get(unit.name, ()), survey),
+            stubs=stubbed.get(unit.name, ()),
         )
         for unit in survey.units
         if survey.module[unit.module].includes(unit.qualname) or unit.name in failed_by

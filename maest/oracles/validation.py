@@ -18,7 +18,9 @@ def validate(expectations: Expectations) -> Verdicts:
             failed.append(claim)
     # A test must not hold the code to a result that its own docstring contradicts.
     tests = [
-        test.model_copy(update={"verified": test.candidate.example in examples})
+        test.model_copy(
+            update={"verified": test.candidate.example in examples or test.observation.specified}
+        )
         for test in expectations.tests
         if examples.get(test.candidate.example, True)
     ]

@@ -20,6 +20,8 @@ _CASE_LIMITS = (0.05, 0.25, 1.25)
 _PATIENCE_RUNS = (400_000, 25_000, 3_000)
 _PATIENCE_SECONDS = (20.0, 1.0, 0.3)
 _MOST_BLOCKED, _MOST_DEATHS = 3000, 30
+# A unit that leads to changed code counts as if it lacked so many branches.
+_WANTED = 25
 
 
 class Turn(NamedTuple):
@@ -48,10 +50,18 @@ class _Account:
     idle_runs: int = 0
     idle_seconds: float = 0.0
     slowness: int = 0
+    # Whether a difference or a fault is expected of it, that is not found yet.
+    is_wanted: bool = False
+    is_solved: bool = False
+
+    @property
+    def limit(self) -> float:
+        return _CASE_LIMITS[min(self.slowness, len(_CASE_LIMITS) - 1)]
 
 
 class Ledger:
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: Survey, is_comparing: bool = False) -> None:
+        self._survey, self._is_comparing = survey, is_comparing
         # By name, each tester's claim on the time, and the order of their first turns.
         self.testers: Mapping[str, float] = {}
         self.ranks = bytearray([Rank.UNREACHED]) * survey.goal_count
@@ -63,6 +73,41 @@ class Ledger:
         claimed = {g for u in survey.units if u.is_entry for g in self._accounts[u.name].branches}
         for unit in survey.chosen:
             self._strays[unit.module] += [goal for goal in unit.branches if goal not in claimed]
+        self.want(unit.name for unit in survey.units if unit.is_changed)
+
+    def want(self, units: Iterable[str]) -> None:
+        """These, and whatever calls them, get the most time until something is found in them."""
+        self._wanted = set(units)
+        leading, callers = set(self._wanted), defaultdict(list)
+        for unit in self._survey.units:
+            for callee in unit.calls:
+                callers[callee].append(unit.name)
+        for name in (waiting := list(leading)):
+            waiting += (fresh := set(callers[name]) - leading)
+            leading |= fresh
+        for name, account in self._accounts.items():
+            account.is_wanted = name in leading
+
+    def note_found(self, unit: str) -> None:
+        if unit in self._wanted:
+            self.want(self._wanted - {unit})
+
+    def stalled(self, units: Sequence[str], idle_seconds: float) -> list[str]:
+        """Those that the solver has not had, and where the search has stopped gaining."""
+        return [
+            unit
+            for unit in units
+            if not (account := self._accounts[unit]).is_solved
+            and (account.is_wanted or self._missing(account.branches))
+            and account.idle_seconds >= idle_seconds
+        ]
+
+    def sweep(
+        self, tester: str, units: Sequence[str], seconds: float, solves: bool = False
+    ) -> Turn:
+        for unit in units if solves else ():
+            self._accounts[unit].is_solved = True
+        return self._turn(tester, dict.fromkeys(units, 1.0), seconds)
 
     @property
     def is_idle(self) -> bool:
@@ -125,7 +170,7 @@ class Ledger:
         for unit, share in shares.items():
             account = self._accounts[unit]
             cautious = account.stops["timed_out"] + account.stops["out_of_memory"] > 0
-            limit = _CASE_LIMITS[account.slowness]
+            limit = account.limit
             assignments.append(Assignment(unit=unit, share=share, limit=limit, cautious=cautious))
         return Turn(tester, tuple(assignments), max(seconds, _SHORTEST_TURN))
 
@@ -137,6 +182,11 @@ class Ledger:
         branches = self._missing(account.branches) + min(strays, 1) / 2 + (not account.completed)
         lesser = sum(self.ranks[goal] > Rank.INCIDENTAL for goal in account.goals)
         level = 0 if branches else 1 if lesser else 2
+        if account.is_wanted:
+            level, branches = (0, _WANTED) if self._is_comparing else (min(level, 1), branches)
+        elif self._is_comparing:
+            # A change may reach it by a way that the call graph does not show.
+            level = 1 if self._wanted else 2
         untried = any(not account.arms[tester].tried for tester in self.testers)
         is_spent = (
             account.idle_runs > _PATIENCE_RUNS[level]
@@ -153,8 +203,8 @@ class Ledger:
         return float((branches**0.5, 0.15, 0.1)[level])
 
     def _can_run(self, unit: str, seconds_left: float) -> bool:
-        slowness = self._accounts[unit].slowness
-        return not slowness or 2 * _CASE_LIMITS[slowness] < seconds_left
+        account = self._accounts[unit]
+        return not account.slowness or 2 * account.limit < seconds_left
 
     def settle(self, turn: Turn, efforts: Iterable[Effort], ranks: str | None) -> None:
         self._busy.difference_update(assignment.unit for assignment in turn.assignments)

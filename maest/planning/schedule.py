@@ -23,7 +23,8 @@ def first_shares(classes: Sequence[Sequence[str]], survey: Survey, budget: float
         sum(4 + len(survey.unit[name].goals) for name in names if survey.unit[name].is_entry)
         for names in classes
     ]
-    return [budget * _FIRST_PASS * size / (sum(sizes) or 1) for size in sizes]
+    share = _FIRST_PASS / (4 if any(unit.is_changed for unit in survey.units) else 1)
+    return [budget * share * size / (sum(sizes) or 1) for size in sizes]
 
 
 def time_to_replay(survey: Survey, cases: int, lanes: int, budget: float) -> float:

@@ -8,12 +8,13 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ..core.text import counted, printable
+from ..ontology.analysis import Anomaly
+from ..ontology.program import METHODS
 from ..ontology.report import Fault, Report, Verdict
 from .styles import BOLD, GREEN, RED, YELLOW, Line, undone_lines
 
 _MOST_LISTED, _MOST_STOPS = 5, 25
 _LIMITS = ("timed_out", "out_of_memory")
-_BUILT_IN = "random", "partition", "search"
 _VERDICTS: dict[Verdict, str] = {
     "passed": "passed",
     "failed": "failed",
@@ -26,7 +27,8 @@ _VERDICTS: dict[Verdict, str] = {
 
 
 def test_lines(report: Report) -> Iterator[Line]:
-    sections = [*map(_fault, report.faults), _stopped(report), _trouble(report), _totals(report)]
+    sections = [*map(_fault, report.faults), *map(_contradiction, report.contradictions)]
+    sections += [_worth_a_look(report), _stopped(report), _trouble(report), _totals(report)]
     for index, lines in enumerate(filter(None, map(list, sections))):
         if index:
             yield "", ""
@@ -44,15 +46,48 @@ def _labelled(label: str, text: str) -> Iterator[Line]:
 
 
 def _fault(fault: Fault) -> Iterator[Line]:
-    yield f"FAULT {fault.unit} {fault.message.partition(':')[0]}", RED
-    yield from _labelled("at", f"{_near(fault.file)}:{fault.line}")
+    yield f"FAULT {fault.unit} {fault.headline}", RED
+    yield from _labelled(
+        "at",
+        f"{_near(fault.file)}:{fault.line} ({fault.context} test{''.join(f', with a stub for {s}' for s in fault.stubs)})",
+    )
     yield from _labelled("call", fault.call)
     yield from _labelled("expected", fault.expected)
     yield from _labelled("actual", fault.actual)
+    yield from _labelled("because", fault.evidence)
     for call in fault.also[:_MOST_LISTED]:
         yield from _labelled("also", call.splitlines()[-1])
     if fault.reproducer:
         yield from _labelled("rerun", f"pytest {shlex.quote(_near(fault.reproducer))}")
+    if fault.id:
+        yield from _labelled("if meant", f"maest accept {fault.id}")
+
+
+def _contradiction(found: Fault) -> Iterator[Line]:
+    yield f"CONTRADICTION in the specification of {found.unit}", YELLOW
+    yield from _labelled("call", found.call)
+    yield from _labelled("problem", found.message)
+
+
+def anomaly_line(anomaly: Anomaly) -> str:
+    kind = anomaly.kind.replace("_", " ")
+    return f"{_near(anomaly.file)}:{anomaly.line}: {kind}: {anomaly.message} [{anomaly.id}]"
+
+
+def _worth_a_look(report: Report) -> Iterator[Line]:
+    unconfirmed = [anomaly for anomaly in report.anomalies if not anomaly.confirmed_by]
+    if report.worth_a_look or unconfirmed:
+        yield "Worth a look, though not counted as faults:", YELLOW
+    for found in report.worth_a_look[:_MOST_LISTED]:
+        yield f"  {_near(found.file)}:{found.line}: {found.unit} {found.headline} [{found.id}]", ""
+        if found.call:
+            yield (
+                f"      {printable('; '.join(found.call.splitlines()), 120)} -> {printable(found.actual, 100)}",
+                "",
+            )
+    yield from ((f"  {anomaly_line(anomaly)}", "") for anomaly in unconfirmed[:_MOST_LISTED])
+    if more := len(report.worth_a_look[_MOST_LISTED:]) + len(unconfirmed[_MOST_LISTED:]):
+        yield f"  and {more} more, which --json lists", ""
 
 
 def _stopped(report: Report) -> Iterator[Line]:
@@ -91,9 +126,7 @@ def _written(report: Report) -> Iterator[Line]:
     if suites := [file for file in report.files if not file.reproducers]:
         tests, verified = sum(f.tests for f in suites), sum(f.verified for f in suites)
         place = suites[0].path if len(suites) == 1 else os.path.dirname(suites[0].path)
-        basis = (
-            f"{verified} verified by docstrings, {tests - verified:,} recorded as they run today"
-        )
+        basis = f"{verified} verified by docstrings or a specification, {tests - verified:,} recorded as they run today"
         yield f"Wrote {counted(tests, 'test')}: {basis}", ""
         yield from _labelled("run", f"pytest {shlex.quote(_near(place))}")
 
@@ -106,7 +139,7 @@ def _totals(report: Report) -> Iterator[Line]:
     if untested := [unit.name for unit in report.units if unit.verdict == "not_run"]:
         yield f"No test reaches {_listed(untested)}", ""
     for tester in report.testers:
-        if tester.name not in _BUILT_IN:
+        if tester.name not in METHODS:
             credit = f"{tester.name} gave {counted(tester.cases, 'case')}, {tester.kept} kept"
             yield (f"{credit}; {tester.problem}", YELLOW) if tester.problem else (credit, "")
     yield from _written(report)
@@ -114,6 +147,10 @@ def _totals(report: Report) -> Iterator[Line]:
         covered, cases = report.coverage.covered, sum(tester.cases for tester in report.testers)
         share = f"{covered} of {branches} branches ({covered / branches:.0%})"
         yield f"Covered {share}, after trying {counted(cases, 'case')}", ""
+    if report.def_use:
+        yield f"Covered {report.def_use.covered} of {report.def_use.pairs} def-use pairs", ""
+    if stubbed := [unit.name for unit in report.units if unit.stubs and unit.verdict == "passed"]:
+        yield f"Passed with a stub in place of a faulty unit: {_listed(stubbed)}", ""
     counts = Counter(unit.verdict for unit in report.units)
     verdicts = ", ".join(
         f"{counts[verdict]} {words}"
@@ -121,5 +158,6 @@ def _totals(report: Report) -> Iterator[Line]:
         if counts[verdict] or verdict in ("passed", "failed")
     )
     units, faults = counted(len(report.units), "unit"), counted(len(report.faults), "fault")
+    faults += f" ({len(report.accepted)} accepted)" * bool(report.accepted)
     style = RED if report.faults else GREEN if report.exit_status == 0 else BOLD
     yield f"{units}: {verdicts}. {faults}, in {report.seconds:.1f} s", style

@@ -7,15 +7,15 @@ import functools
 import time
 from collections import Counter
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
+from ..core.breaches import DOUBTFUL
 from ..core.errors import MaestError
 from ..core.goals import Rank
-from ..ontology.capabilities import Capability, subsumes
-from ..ontology.evidence import Candidate, Incident
+from ..ontology.capabilities import Capability
+from ..ontology.evidence import SLOW, Candidate, Incident, Replay
 from ..ontology.jobs import Progress
 from ..ontology.messages import Provider
-from ..ontology.program import Job, Survey
+from ..ontology.program import Survey
 from ..ontology.report import TesterResult
 from ..ontology.tasks import (
     Brief,
@@ -37,24 +37,15 @@ from ..planning.schedule import default_budget, time_to_replay
 from ..society.member import Member, NotUnderstood
 from . import needs
 from .consulting import Consultations
+from .staffing import Staff, staff_for
 
-# By method, a tester's claim on the time, in the order of first turns. Partitions go first because
-# the first case to reach a goal is the one that is kept, and theirs are the plainest.
-_CLAIMS = {
-    "equivalence_partitioning": 0.2,
-    "random_testing": 0.04,
-    "structural": 1.0,
-    "method": 0.3,
-}
 _MOST_FAILED_TURNS = 5
-
-
-class _Staff(NamedTuple):
-    """By role, what to ask of each tester that can work on a job; and how many turns at once."""
-
-    testers: dict[str, Capability]
-    add_ons: dict[str, Capability]
-    lanes: int
+# Of the time after the first pass: when the checking testers begin, and what they may take.
+_CHECKS_BEGIN, _CHECKS_SHARE = 0.5, 0.3
+# The solver takes a unit that has not gained for so long, in turns at least so far apart.
+_STALL_SECONDS, _BETWEEN_SOLVER_TURNS = 0.25, 2.0
+_SOLVER_START_SECONDS, _SOLVER_SECONDS_A_UNIT = 0.15, 0.1
+_MOST_UNITS_A_SWEEP = 40
 
 
 @dataclass
@@ -62,7 +53,7 @@ class _Campaign:
     brief: Brief
     survey: Survey
     ledger: Ledger
-    staff: _Staff
+    staff: Staff
     consultations: Consultations = field(init=False)
     suspects: list[Candidate] = field(default_factory=list)
     earlier: list[Candidate] = field(default_factory=list)
@@ -72,6 +63,10 @@ class _Campaign:
     examples: dict[str, bool] = field(default_factory=dict)
     incidents: dict[tuple[str, str], Incident] = field(default_factory=dict)
     runs: Counter[str] = field(default_factory=Counter)
+    duplicates: Counter[str] = field(default_factory=Counter)
+    faulty: set[str] = field(default_factory=set)
+    stubbed: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    solver_due: float = 0.0
     seconds: dict[str, float] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
 
@@ -90,7 +85,7 @@ class DynamicTesting(Member):
         if providers != self._providers:
             self._providers = providers
             for campaign in self._campaigns.values():
-                campaign.staff = _staff(providers, campaign.brief.job, self.society.is_cluster)
+                campaign.staff = staff_for(providers, campaign.brief.job, self.society.is_cluster)
 
     def forget(self, job: str) -> None:
         if campaign := self._campaigns.pop(job, None):
@@ -102,10 +97,13 @@ class DynamicTesting(Member):
         job, survey = task.brief.job, await self.survey(task.brief)
         campaign = self._campaigns.get(job.id) or self._begin(task.brief, survey)
         entries = [name for name in work.units if survey.unit[name].is_entry]
-        start = time.monotonic()
-        await asyncio.gather(
-            *(self._search(campaign, entries, work, start) for _ in range(campaign.staff.lanes))
-        )
+        end = time.monotonic() + work.seconds
+        if work.last:
+            if work.anomalous:
+                campaign.ledger.want(work.anomalous)
+            await self._in_lanes(campaign, entries, end - work.seconds * (1 - _CHECKS_BEGIN), False)
+            await self._check(campaign, entries, end, work.seconds)
+        await self._in_lanes(campaign, entries, end, work.last)
         if work.last:
             await campaign.consultations.finish(self.cancelled[job.id].is_set)
         verdicts = await self._judge(campaign, work)
@@ -115,10 +113,18 @@ class DynamicTesting(Member):
         return verdicts
 
     def _begin(self, brief: Brief, survey: Survey) -> _Campaign:
-        job, staff = brief.job, _staff(self._providers, brief.job, self.society.is_cluster)
-        campaign = self._campaigns[job.id] = _Campaign(brief, survey, Ledger(survey), staff)
+        job, staff = brief.job, staff_for(self._providers, brief.job, self.society.is_cluster)
+        campaign = self._campaigns[job.id] = _Campaign(
+            brief, survey, Ledger(survey, bool(job.against)), staff
+        )
         chosen = {unit.name for unit in survey.chosen}
-        campaign.earlier = [c for c in job.earlier_faults if c.entry in chosen]
+        campaign.earlier = [
+            c
+            for c in job.earlier_faults
+            if c.entry in chosen
+            and (c.oracle == "differential") == bool(job.against)
+            and (c.oracle != "robustness" or c.oracle in job.methods)
+        ]
         campaign.consultations = Consultations(
             self,
             brief,
@@ -129,26 +135,65 @@ class DynamicTesting(Member):
         )
         return campaign
 
-    async def _search(
-        self, campaign: _Campaign, units: list[str], work: Exercise, start: float
+    def _goes_on(self, campaign: _Campaign) -> bool:
+        is_cancelled = self.cancelled[campaign.brief.job.id].is_set()
+        return not is_cancelled and len(campaign.failures) < _MOST_FAILED_TURNS
+
+    async def _in_lanes(
+        self, campaign: _Campaign, units: list[str], end: float, is_final: bool
     ) -> None:
-        job, ledger = campaign.brief.job, campaign.ledger
-        while not self.cancelled[job.id].is_set() and len(campaign.failures) < _MOST_FAILED_TURNS:
-            left, staff = start + work.seconds - time.monotonic(), campaign.staff
-            if work.last:
-                left -= time_to_replay(campaign.survey, campaign.cases, staff.lanes, work.seconds)
-            ledger.testers = {name: _CLAIMS[_kind(offer)] for name, offer in staff.testers.items()}
-            if turn := ledger.next_turn(units, left, staff.lanes):
-                await self._give(campaign, turn)
-            elif ledger.is_idle or left <= 0:
-                return
-            else:
-                await asyncio.sleep(0.01)
+        seconds = end - time.monotonic()
+
+        async def search() -> None:
+            ledger = campaign.ledger
+            while self._goes_on(campaign):
+                left, staff = end - time.monotonic(), campaign.staff
+                if is_final:
+                    left -= time_to_replay(
+                        campaign.survey, campaign.cases, staff.lanes, 2 * seconds
+                    )
+                ledger.testers = staff.claims
+                is_due = time.monotonic() > campaign.solver_due
+                turn = _solver_turn(campaign, units, _STALL_SECONDS, left / 2) if is_due else None
+                if turn := turn or ledger.next_turn(units, left, staff.lanes):
+                    await self._give(campaign, turn)
+                elif ledger.is_idle or left <= 0:
+                    return
+                else:
+                    await asyncio.sleep(0.01)
+
+        await asyncio.gather(*(search() for _ in range(campaign.staff.lanes)))
+
+    async def _check(
+        self, campaign: _Campaign, units: list[str], end: float, seconds: float
+    ) -> None:
+        """The solver has what the search has left; then each checking tester has every unit once."""
+        staff = campaign.staff
+        share = seconds * (_CHECKS_SHARE if staff.claims else 1)
+        if self._goes_on(campaign) and (turn := _solver_turn(campaign, units, 0, share / 2)):
+            await self._give(campaign, turn)
+        # They may have all the time that the search has no use for.
+        end = min(
+            end, max(time.monotonic() + share, end - seconds * (1 - _CHECKS_BEGIN - _CHECKS_SHARE))
+        )
+        size = min(_MOST_UNITS_A_SWEEP, -(-len(units) // staff.lanes)) or 1
+        waiting = [
+            (t, units[at : at + size])
+            for t in staff.checkers[::-1]
+            for at in range(0, len(units), size)
+        ]
+
+        async def lane() -> None:
+            while waiting and self._goes_on(campaign) and (left := end - time.monotonic()) > 0:
+                fair = left * min(1, 1.5 * staff.lanes / len(waiting))
+                await self._give(campaign, campaign.ledger.sweep(*waiting.pop(), fair))
+
+        await asyncio.gather(*(lane() for _ in range(staff.lanes)))
 
     async def _give(self, campaign: _Campaign, turn: Turn) -> None:
         work = Generate(
             tester=turn.tester,
-            method=campaign.staff.testers[turn.tester],
+            method=campaign.staff.offers.get(turn.tester, needs.SEARCHING),
             assignments=turn.assignments,
             seconds=turn.seconds,
             lanes=campaign.staff.lanes,
@@ -163,11 +208,17 @@ class DynamicTesting(Member):
         gain = await self.delegate(
             needs.SUITE_SELECTION, campaign.brief, work, Gain, needs.PATIENCE_SECONDS
         )
-        campaign.ledger.settle(turn, () if work.given else gain.efforts, gain.ranks)
+        is_search = work.tester in campaign.staff.claims and not work.given
+        campaign.ledger.settle(turn, gain.efforts if is_search else (), gain.ranks)
         campaign.suspects += gain.suspects
-        campaign.suspected += len(gain.suspects)
+        for suspect in gain.suspects:
+            cause, _, grade = suspect.suspicion.partition(" #")
+            campaign.suspected += int(grade[-1:] or 0) < DOUBTFUL
+            if grade == "0" and suspect.oracle == "differential":
+                campaign.ledger.note_found(cause.rpartition(" ")[2])
         campaign.cases = gain.cases
         campaign.runs[work.tester] += sum(effort.runs for effort in gain.efforts)
+        campaign.duplicates[work.tester] += sum(effort.duplicates for effort in gain.efforts)
         spent = sum(effort.seconds for effort in gain.efforts)
         campaign.seconds[work.tester] = campaign.seconds.get(work.tester, 0.0) + spent
         for incident in gain.incidents:
@@ -198,24 +249,29 @@ class DynamicTesting(Member):
             suite = (
                 await self.delegate(needs.SUITE_SELECTION, brief, Select(), Selection, patience)
             ).cases
+            campaign.stubbed = {c.entry: c.stubs for c in suite if c.stubs}
+        # What is slow to confirm, or of no use to the next class, waits until the search is over.
+        now = [s for s in campaign.suspects if work.last or s.oracle in ("", "specification")]
         execute = Execute(
-            suspects=tuple(campaign.suspects),
-            docstrings=_docstrings(campaign, work),
+            suspects=_best_of_each(now),
+            docstrings=() if brief.job.against else _docstrings(campaign, work),
+            faulty=tuple(campaign.faulty),
             suite=suite,
             settle=work.last,
         )
-        campaign.suspects = []
+        campaign.suspects = [suspect for suspect in campaign.suspects if suspect not in now]
         if not (execute.suspects or execute.docstrings or suite):
             return Verdicts()
         try:
             evidence = await self.delegate(needs.EXECUTION, brief, execute, Evidence, patience)
-            expected = await self.delegate(needs.ORACLE, brief, evidence, Expectations, patience)
+            expected = await self._expect(brief, evidence)
             expected = expected.model_copy(update={"examples": campaign.examples})
             verdicts = await self.delegate(needs.VALIDATION, brief, expected, Verdicts, patience)
         except MaestError as error:
             campaign.failures.append(f"cases could not be judged: {error}")
             return Verdicts()
         campaign.examples = verdicts.examples
+        campaign.faulty.update(claim.holder for claim in verdicts.failed if claim.is_fault)
         campaign.judged_docstrings.update((run.module, run.qualname) for run in evidence.docstrings)
         for replay in evidence.suite:
             for seen in replay.observations:
@@ -225,31 +281,50 @@ class DynamicTesting(Member):
                     campaign.incidents.setdefault((unit, "blocked"), incident)
         return verdicts
 
+    async def _expect(self, brief: Brief, evidence: Evidence) -> Expectations:
+        """Each oracle has the suspects of its own kind."""
+        kinds: dict[Capability, list[Replay]] = {needs.ORACLE: []}
+        for replay in evidence.suspects:
+            kinds.setdefault(needs.ORACLES.get(replay.candidate.oracle, needs.ORACLE), []).append(
+                replay
+            )
+        parts = {
+            need: (evidence if need is needs.ORACLE else Evidence()).model_copy(
+                update={"suspects": tuple(own)}
+            )
+            for need, own in kinds.items()
+        }
+        found = await asyncio.gather(
+            *(
+                self.delegate(need, brief, part, Expectations, needs.PATIENCE_SECONDS)
+                for need, part in parts.items()
+            )
+        )
+        return found[0].model_copy(
+            update={"claims": tuple(c for each in found for c in each.claims)}
+        )
 
-def _staff(providers: tuple[Provider, ...], job: Job, is_cluster: bool) -> _Staff:
-    testers, add_ons, agents = {}, {}, Counter[str]()
-    anywhere = needs.CASE_GENERATION
-    for provider in providers:
-        for offer in provider.capabilities:
-            # An agent that names no environment runs none of the code.
-            need = anywhere.within(job.environment) if offer.environment.software else anywhere
-            if offer.satisfies(needs.SEARCHING.within(job.environment)):
-                testers[provider.role] = needs.searching_by(offer.method).within(job.environment)
-                agents[provider.role] += 1
-                break
-            if offer.satisfies(need) and not offer.satisfies(needs.SEARCHING):
-                add_ons[provider.role] = need
-    # With no tester there, the facilitator is left to say what is missing.
-    testers = testers or {"search": needs.SEARCHING.within(job.environment)}
-    return _Staff(
-        dict(sorted(testers.items(), key=lambda item: list(_CLAIMS).index(_kind(item[1])))),
-        {role: need for role, need in add_ons.items() if role not in testers},
-        min(job.jobs, max(agents.values(), default=1)) if is_cluster else job.jobs,
+
+def _solver_turn(campaign: _Campaign, units: list[str], idle: float, most: float) -> Turn | None:
+    solver = campaign.staff.solver
+    stalled = (
+        campaign.ledger.stalled(units, idle) if solver and most > _SOLVER_START_SECONDS else []
     )
+    if not stalled:
+        return None
+    seconds = min(most, _SOLVER_SECONDS_A_UNIT * (2 + len(stalled)))
+    campaign.solver_due = time.monotonic() + _BETWEEN_SOLVER_TURNS
+    return campaign.ledger.sweep(solver, stalled, seconds, solves=True)
 
 
-def _kind(offer: Capability) -> str:
-    return next(method for method in _CLAIMS if subsumes(method, offer.method))
+def _best_of_each(suspects: list[Candidate]) -> tuple[Candidate, ...]:
+    """One second is enough to spend on a slow case: an earlier job's, if it still stands, is the same."""
+    slow = {
+        (s.oracle, s.entry): s
+        for s in sorted(suspects, key=lambda s: (s.suspicion[-1], not s.tester), reverse=True)
+        if s.oracle in SLOW
+    }
+    return tuple(s for s in suspects if s.oracle not in SLOW or slow[s.oracle, s.entry] is s)
 
 
 def _docstrings(campaign: _Campaign, work: Exercise) -> tuple[tuple[str, str], ...]:
@@ -275,9 +350,11 @@ def _tally(campaign: _Campaign) -> Tally:
                 kept=0,
                 seconds=round(campaign.seconds.get(name, 0), 3),
                 problem=problems.get(name, ""),
+                duplicates=campaign.duplicates[name],
             )
             for name in campaign.seconds | problems
         ),
         incidents=tuple(campaign.incidents.values()),
         undone=tuple(dict.fromkeys(campaign.failures)),
+        stubbed=campaign.stubbed,
     )

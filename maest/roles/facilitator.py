@@ -192,6 +192,7 @@ def _check_right(sender: str, offer: Capability) -> None:
     rights += ["test_coverage_measurement"] * any(
         o.type == "coverage_measurement" for o in offer.outputs
     )
+    rights += ["dynamic_testing"] * (offer.method == "static_coordination")
     for right in rights:
         if not may(sender, right):
             raise UsageError(f"the account {account_of(sender)} may not do {right}")

@@ -14,9 +14,9 @@ from ..ontology.learning import Assess, Describe
 from ..ontology.messages import Cancel, Message
 from ..ontology.program import Job
 from ..ontology.rankings import Profile, RiskReport
-from ..ontology.report import Report, RunReport
+from ..ontology.report import AnalysisReport, Report, RunReport
 from ..ontology.tasks import Brief, Conclusion, Plan
-from ..oracles.summary import report_of
+from ..oracles.summary import analysis_of, report_of
 from ..society.member import Member, NotUnderstood
 from . import needs
 
@@ -70,6 +70,10 @@ class Interface(Member):
         conclusion = await self._plan(needs.PLANNING, job, Conclusion, stop)
         interrupted = self.cancelled[job.id].is_set()
         return report_of(job, conclusion, interrupted, self.society.failures, self.society.sent)
+
+    async def analyse(self, job: Job, stop: asyncio.Event) -> AnalysisReport:
+        conclusion = await self._plan(needs.PLANNING, job, Conclusion, stop)
+        return analysis_of(job, conclusion, self.society.failures, self.society.sent)
 
     def hear(self, message: Message) -> None:
         if not isinstance(message.content, Progress):

@@ -7,7 +7,23 @@ DYNAMIC_TESTING = Capability.of("dynamic_testing")
 SUITE_SELECTION = Capability.of("test_suite_selection")
 CASE_GENERATION = Capability.of("test_case_generation", language="python")
 EXECUTION = Capability.of("test_execution", language="python")
-ORACLE = Capability.of("test_oracle_creation")
+ORACLE = Capability.of("test_oracle_creation", method="documentation")
+# By the name that a finding carries.
+ORACLES = {
+    name: Capability.of("test_oracle_creation", method=method)
+    for method, names in {
+        "specification_based": "specification contradiction",
+        "differential_testing": "differential",
+        "laws": "law termination performance reliability",
+        "implicit_oracle": "unintended_exception robustness",
+    }.items()
+    for name in names.split()
+}
+STATIC_TESTING = Capability.of("static_testing", method="static_coordination")
+ANOMALIES, INSPECTION, SYMBOLIC = (
+    Capability.of("static_testing", method=method, language="python")
+    for method in ("anomaly_analysis", "code_inspection", "symbolic_evaluation")
+)
 VALIDATION = Capability.of("test_result_verification")
 REPORTING = Capability.of("test_report_generation")
 

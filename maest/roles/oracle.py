@@ -1,4 +1,4 @@
-"""Says what each run should have given."""
+"""The oracles, which say what each run should have given."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from . import needs
 
 
 class Oracle(Member):
+    """By docstrings and annotations; and where nothing says, by what the code does today."""
+
     role = "oracle"
     capabilities = (needs.ORACLE,)
 
@@ -16,3 +18,23 @@ class Oracle(Member):
         if not isinstance(task.work, Evidence):
             raise NotUnderstood
         return expectations(task.work, await self.survey(task.brief))
+
+
+class SpecificationOracle(Oracle):
+    role = "specification"
+    capabilities = (needs.ORACLES["specification"],)
+
+
+class DifferentialOracle(Oracle):
+    role = "differential"
+    capabilities = (needs.ORACLES["differential"],)
+
+
+class LawOracle(Oracle):
+    role = "law"
+    capabilities = (needs.ORACLES["law"],)
+
+
+class ExceptionOracle(Oracle):
+    role = "exceptions"
+    capabilities = (needs.ORACLES["unintended_exception"],)

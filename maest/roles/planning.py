@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import asyncio
 import time
 
+from ..ontology.analysis import CONFIRMABLE, Analyse, Analysis
 from ..ontology.evidence import Claim
 from ..ontology.jobs import Progress
 from ..ontology.program import Survey
 from ..ontology.tasks import Brief, Conclusion, Exercise, Inspect, Plan, Result, Task, Verdicts
-from ..planning.attribution import findings
+from ..planning.attribution import findings, without_faults
 from ..planning.classes import classes_of
 from ..planning.schedule import default_budget, first_shares
 from ..society.member import Member, NotUnderstood
 from . import needs
+
+# What z3 may use: in `maest analyze`; and of a search's budget, or at least.
+_STATIC_SECONDS = 120.0
+_STATIC_SHARE, _LEAST_STATIC_SECONDS = 0.05, 0.15
 
 
 class Planning(Member):
@@ -27,16 +33,44 @@ class Planning(Member):
         survey = await self.delegate(
             needs.EXECUTION, brief, Inspect(), Survey, needs.PATIENCE_SECONDS
         )
+        if job.static:
+            return Conclusion(survey=survey, analysis=await self._analyse(brief, _STATIC_SECONDS))
         if not survey.chosen:
             return Conclusion(survey=survey)
         digest = await self.stored(survey.model_dump_json().encode())
         brief = Brief(job=job, client=brief.client, survey=digest)
 
+        budget = job.budget or default_budget(survey)
+        # Beside the search. Against another version, only differences are of interest.
+        seconds = 0 if job.against else max(budget * _STATIC_SHARE, _LEAST_STATIC_SECONDS)
+        analysing = asyncio.ensure_future(self._analyse(brief, seconds))
+        try:
+            conclusion = await self._test(brief, survey, budget, analysing)
+            await asyncio.wait([analysing], timeout=0 if self.cancelled[job.id].is_set() else None)
+        finally:
+            analysing.cancel()
+        if not analysing.done():
+            return conclusion
+        if error := analysing.exception():
+            undone = (*conclusion.tally.undone, f"static testing was lost: {error}")
+            return conclusion.model_copy(
+                update={"tally": conclusion.tally.model_copy(update={"undone": undone})}
+            )
+        return conclusion.model_copy(update={"analysis": analysing.result()})
+
+    async def _analyse(self, brief: Brief, seconds: float) -> Analysis:
+        if not seconds:
+            return Analysis()
+        work, within = Analyse(seconds=seconds), 2 * needs.PATIENCE_SECONDS
+        return await self.delegate(needs.STATIC_TESTING, brief, work, Analysis, within)
+
+    async def _test(
+        self, brief: Brief, survey: Survey, budget: float, analysing: asyncio.Future[Analysis]
+    ) -> Conclusion:
+        job, deadline = brief.job, time.monotonic() + budget
         classes = classes_of({unit.name: unit.calls for unit in survey.units})
         chosen = dict.fromkeys(unit.name for unit in survey.chosen)
         rounds = [[name for name in names if name in chosen] for names in classes]
-        budget = job.budget or default_budget(survey)
-        deadline = time.monotonic() + budget
         failed: list[Claim] = []
         for level, seconds in enumerate(first_shares(rounds, survey, budget)):
             if rounds[level] and not self.cancelled[job.id].is_set():
@@ -47,14 +81,21 @@ class Planning(Member):
                 failed += verdicts.failed
 
         self._announce(brief, "units that still gain")
-        rest = Exercise(units=tuple(chosen), seconds=deadline - time.monotonic(), last=True)
+        await asyncio.wait([analysing], timeout=budget * _STATIC_SHARE)
+        anomalies = (
+            analysing.result().anomalies if analysing.done() and not analysing.exception() else ()
+        )
+        anomalous = tuple(anomaly.unit for anomaly in anomalies if anomaly.kind in CONFIRMABLE)
+        seconds = deadline - time.monotonic()
+        rest = Exercise(units=tuple(chosen), seconds=seconds, last=True, anomalous=anomalous)
         verdicts = await self._exercise(brief, rest)
         level_of = {name: level for level, names in enumerate(classes) for name in names}
+        found = findings([*failed, *verdicts.failed], level_of)
         return Conclusion(
             survey=survey,
             classes=tuple(map(tuple, classes)),
-            findings=findings([*failed, *verdicts.failed], level_of),
-            tests=verdicts.tests,
+            findings=found,
+            tests=without_faults(verdicts.tests, found),
             tally=verdicts.tally,
         )
 

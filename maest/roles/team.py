@@ -14,19 +14,24 @@ from .execution import Execution
 from .facilitator import Facilitator
 from .generation import TestGeneration
 from .interface import Interface
-from .oracle import Oracle
+from .oracle import DifferentialOracle, ExceptionOracle, LawOracle, Oracle, SpecificationOracle
 from .planning import Planning
 from .regression import RegressionPlanning
-from .testers import PartitionTester, RandomTester, SearchTester
+from .static import AnomalyAnalysis, CodeInspection, StaticTesting, SymbolicEvaluation
+from .testers import TESTERS
 from .validation import Validation
 
 Roles = list[type[Messenger]]
 
-_FOR_TESTING: Roles = [Planning, DynamicTesting, TestGeneration, Oracle, Validation]
-_TESTERS: Roles = [RandomTester, PartitionTester, SearchTester]
+_FOR_TESTING: Roles = [
+    *(Planning, StaticTesting, DynamicTesting, TestGeneration, Validation),
+    *(Oracle, SpecificationOracle, DifferentialOracle, LawOracle, ExceptionOracle),
+]
+_ANALYSTS: Roles = [AnomalyAnalysis, CodeInspection, SymbolicEvaluation]
+_TESTERS: Roles = list(TESTERS)
 _WORKING: dict[str, Roles] = {
-    "worker": [Execution, *_TESTERS],
-    "execution": [Execution],
+    "worker": [Execution, *_ANALYSTS, *_TESTERS],
+    "execution": [Execution, *_ANALYSTS],
     "tester": _TESTERS,
     **{tester.role: [tester] for tester in _TESTERS},
 }
@@ -66,9 +71,16 @@ async def join(society: Society, roles: Sequence[type[Messenger]]) -> None:
 
 
 async def assemble_for_testing(
-    society: Society, add_ons: Sequence[type[Messenger]] = ()
+    society: Society, job: Job, add_ons: Sequence[type[Messenger]] = ()
 ) -> Interface:
-    await join(society, [Facilitator, *_FOR_TESTING, *cast("worker"), *add_ons])
+    idle = [SymbolicEvaluation, *(t for t in TESTERS if t.role not in job.methods)]
+    working = [role for role in cast("worker") if role not in idle]
+    await join(society, [Facilitator, *_FOR_TESTING, *working, *add_ons])
+    return await society.add(Interface)
+
+
+async def assemble_for_analysis(society: Society) -> Interface:
+    await join(society, [Facilitator, Planning, StaticTesting, *cast("execution")])
     return await society.add(Interface)
 
 

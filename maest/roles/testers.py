@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import time
+
+from ..analysis.process import analysed
 from ..cluster.sites import Site
+from ..ontology.suggestions import LONGEST_SUGGESTION, Suggestion
 from ..ontology.tasks import Propose, Result, Task, Work
 from ..society.member import NotUnderstood
 from . import needs
@@ -29,3 +33,64 @@ class PartitionTester(_Tester):
 class SearchTester(_Tester):
     role = "search"
     skills = (needs.searching_by("branch_coverage"),)
+
+
+class PathTester(_Tester):
+    """The paper's all-paths approach: z3 solves each path's condition, and a worker tries it."""
+
+    role = "path"
+    skills = (needs.searching_by("path_coverage"),)
+
+    async def work(self, site: Site, task: Task, work: Work) -> Result:
+        if not isinstance(work, Propose) or not site.bench:
+            raise NotUnderstood
+        start, survey = time.monotonic(), await site.bench.survey()
+        units = [survey.unit[assignment.unit] for assignment in work.assignments]
+        modules = [
+            module.model_copy(update={"only": names})
+            for module in survey.modules
+            if (names := tuple(unit.qualname for unit in units if unit.module == module.name))
+        ]
+        solved = (await analysed("paths", modules, work.seconds))["arguments"]
+        spent = (time.monotonic() - start) / len(units)
+        assignments = tuple(
+            assignment.model_copy(update={"given": _suggestions(solved.get(assignment.unit, []))})
+            for assignment in work.assignments
+        )
+        found = await take_turn(
+            site, self.role, work.model_copy(update={"assignments": assignments})
+        )
+        efforts = (e.model_copy(update={"seconds": e.seconds + spent}) for e in found.efforts)
+        return found.model_copy(update={"efforts": tuple(efforts)})
+
+
+def _suggestions(solutions: list[str]) -> tuple[Suggestion, ...]:
+    return tuple(
+        Suggestion(arguments=text) for text in solutions if len(text) <= LONGEST_SUGGESTION
+    )
+
+
+class LawTester(_Tester):
+    role = "laws"
+    skills = (needs.searching_by("property_testing"),)
+
+
+class PerformanceTester(_Tester):
+    role = "performance"
+    skills = (needs.searching_by("performance_testing"),)
+
+
+class ReliabilityTester(_Tester):
+    role = "reliability"
+    skills = (needs.searching_by("reliability_testing"),)
+
+
+class RobustnessTester(_Tester):
+    role = "robustness"
+    skills = (needs.searching_by("robustness_testing"),)
+
+
+TESTERS = (
+    *(RandomTester, PartitionTester, SearchTester, PathTester),
+    *(LawTester, PerformanceTester, ReliabilityTester, RobustnessTester),
+)

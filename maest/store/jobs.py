@@ -12,7 +12,7 @@ from typing import NamedTuple, TypeVar
 
 from ..core.errors import UsageError
 from ..core.goals import Rank
-from ..ontology.evidence import Candidate
+from ..ontology.evidence import REPLAYED, Candidate
 from ..ontology.report import Report, RunReport
 from .database import database_path, transaction
 
@@ -87,7 +87,12 @@ class Jobs:
         cases = {fault.case: fault for fault in faults.values()}
         return tuple(
             Candidate(
-                case=case, entry=fault.entry, rank=Rank.UNFIT, goals=(), suspicion=fault.oracle
+                case=case,
+                entry=fault.entry,
+                rank=Rank.UNFIT,
+                goals=(),
+                suspicion=fault.oracle + " #0" * (fault.oracle not in REPLAYED),
+                stubs=fault.stubs,
             )
             for case, fault in cases.items()
         )

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import dis
 import functools
+import re
+import traceback
 import types
 from collections.abc import AsyncIterator, Callable
 from itertools import islice
@@ -11,6 +13,7 @@ from typing import Any
 
 from ..core.cases import ITEMS_TAKEN, Node, Steps
 from ..core.operators import OPERATORS
+from ..core.text import printable
 from .program.loading import resolve
 
 _RAISE = dis.opmap["RAISE_VARARGS"]
@@ -27,11 +30,12 @@ _COLLECTIONS: dict[str, Callable[[list[Any]], Any]] = {
 class Run:
     """One execution. `results` has a value for each step that finished."""
 
-    __slots__ = ("before", "finishes", "results", "returned")
+    __slots__ = ("before", "finishes", "resolve", "results", "returned")
 
     def __init__(self, before: Callable[[Node, list[Any]], None] | None = None) -> None:
         """`before` sees each call or operator, with its arguments, before it runs."""
         self.before = before
+        self.resolve: Callable[[str], Any] = resolve
         self.results: list[Any] = []
         # What a step's value needed in order to do its work: "list", "take", "await" or "collect".
         self.finishes: dict[int, str] = {}
@@ -69,7 +73,7 @@ class Run:
         if self.before:
             self.before(node, values)
         if kind == "call":
-            function = resolve(name)
+            function = self.resolve(name)
         elif kind == "method":
             function = getattr(values.pop(0), name)
         elif kind == "invoke":
@@ -96,7 +100,7 @@ class Run:
             case "bytes":
                 return node.name.encode("latin-1")
             case "name":
-                return resolve(node.name)
+                return self.resolve(node.name)
             case "lambda":
                 return eval(_compiled(node.name), {})
         # As in the written `lambda: []`, each call builds its result anew.
@@ -134,11 +138,27 @@ def origin(error: BaseException) -> types.TracebackType:
     return trace
 
 
+def own_frames(error: BaseException, packages: frozenset[str]) -> list[tuple[types.FrameType, int]]:
+    """With their lines, outermost first."""
+    frames = traceback.walk_tb(error.__traceback__)
+    return [(frame, line) for frame, line in frames if is_within(frame, packages)]
+
+
+def message_of(error: BaseException) -> str:
+    try:
+        return printable(re.sub(r"0x[0-9a-f]{6,}", "0x...", f"{type(error).__name__}: {error}"))
+    except Exception:
+        return type(error).__name__
+
+
 def is_deliberate(error: BaseException, packages: frozenset[str]) -> bool:
     """Whether a `raise` or `assert` in one of these top-level packages started the error."""
+    return is_raised(error) and is_within(origin(error).tb_frame, packages)
+
+
+def is_raised(error: BaseException) -> bool:
     trace = origin(error)
-    frame = trace.tb_frame
-    return frame.f_code.co_code[trace.tb_lasti] == _RAISE and is_within(frame, packages)
+    return trace.tb_frame.f_code.co_code[trace.tb_lasti] == _RAISE
 
 
 def is_within(frame: types.FrameType, packages: frozenset[str]) -> bool:

@@ -6,6 +6,7 @@ import functools
 import os
 import sys
 import warnings
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Any
 
 from .confinement.cell import Cell, obstacle
@@ -13,12 +14,15 @@ from .forks import Channel, Forks
 from .program import interpreter, loading
 from .program.docstrings import docstrings
 from .program.probes import Probes
+from .replay.clock import Clock
 from .replay.observing import Observer, in_children
 from .replay.surroundings import Surroundings
 
 if TYPE_CHECKING:
     from .program.catalog import Catalog
+    from .program.other_version import OtherVersion
     from .search.knowledge import Knowledge
+    from .specification.contracts import Contracts
 
 
 class Session:
@@ -63,12 +67,25 @@ class Session:
             return {"problem": f"importing it {ending.death.kind.replace('_', ' ')}"}
         return dict(ending.messages[0])
 
-    def prepare(self, files: dict[str, str], named: list[str], variant: int | None) -> None:
+    def prepare(
+        self,
+        files: dict[str, str],
+        named: list[str],
+        variant: int | None,
+        tests: list[str],
+        spec: dict[str, Any],
+        against: dict[str, str] | None,
+        criterion: str,
+    ) -> None:
         """With no variant of the surroundings, the worker is for search, and adds probes."""
-        self._named = named
+        self._named, self._tests, self._spec, self._against = named, tests, spec, against
+        self._clock = None
         if variant is not None:
             self._surroundings = Surroundings(variant)
-        probes = Probes() if variant is None else None
+            self._clock = self._surroundings.clock
+        if against is not None:
+            self._clock = self._clock or Clock()
+        probes = Probes(pairs=criterion == "def-use") if variant is None else None
         self._loader = loading.Loader(files, self._cell.guard, probes)
 
     def load(self, module: str) -> str:
@@ -82,16 +99,45 @@ class Session:
             return Catalog(list(map(self._loader.source, self._loader.loaded)), self._named)
 
     @functools.cached_property
+    def _contracts(self) -> Contracts | None:
+        if not any(self._spec.values()):
+            return None
+        from .specification.contracts import Contracts
+        from .specification.reading import Reader
+
+        reader = Reader(self._catalog)
+        with loading.importing(self._cell.guard):
+            for file in self._spec["files"]:
+                reader.add_file(file)
+            reader.add_rows(self._spec["rows"])
+        return Contracts(reader.contracts, self._catalog)
+
+    @functools.cached_property
+    def _other(self) -> OtherVersion | None:
+        from .program.other_version import OtherVersion
+
+        return None if self._against is None else OtherVersion(self._against, self._loader)
+
+    @functools.cached_property
     def _knowledge(self) -> Knowledge:
         from .search.knowledge import Knowledge
 
-        assert self._loader.probes
-        return Knowledge(self._catalog, self._loader.probes)
+        probes = self._loader.probes or Probes()
+        return Knowledge(self._catalog, probes, self._tests, self._contracts, self._other)
 
     def survey(self) -> dict[str, Any]:
+        from .program.changes import broken_interfaces
         from .search.survey import survey
+        from .specification.model import BadSpecification
 
-        return survey(self._knowledge)
+        try:
+            found = survey(self._knowledge)
+        except BadSpecification as refusal:
+            return {"refusal": str(refusal)}
+        if other := self._other:
+            found["narrowed"] = list(broken_interfaces(self._catalog, other))
+            found["uncompared"] = other.problems
+        return found
 
     def show_units(self, names: list[str]) -> list[dict[str, Any]]:
         from .program.views import view_of
@@ -101,11 +147,23 @@ class Session:
     def search(self, **request: Any) -> dict[str, Any]:
         from .search.turns import Turn
 
-        return Turn(self._knowledge, self._cell, self._forks, request).take()
+        with self._comparable():
+            return Turn(self._knowledge, self._cell, self._forks, request).take()
+
+    def examine(self, suspect: dict[str, Any]) -> Any:
+        from .judging.lab import examined
+
+        with self._comparable():
+            return examined(self._knowledge, self._cell, self._forks, suspect, is_confirming=True)
+
+    def _comparable(self) -> AbstractContextManager[None]:
+        return self._clock.stopped() if self._clock else nullcontext()
 
     def replay(self, cases: list[str], alone: bool, monitored: bool) -> list[dict[str, Any]]:
         packages = frozenset(name.partition(".")[0] for name in self._loader.files)
-        observer = Observer(self._cell, self._surroundings, packages, self._local_texts)
+        observer = Observer(
+            self._cell, self._surroundings, packages, self._local_texts, self._contracts
+        )
         return list(in_children(self._forks, self._cell, cases, observer.observe, alone, monitored))
 
     def check_returns(self, cases: list[str]) -> list[dict[str, Any]]:
@@ -118,7 +176,9 @@ class Session:
 
         return list(in_children(self._forks, self._cell, cases, observe, alone=True))
 
-    def run_examples(self, owners: list[tuple[str, str]]) -> list[dict[str, Any]]:
+    def run_examples(
+        self, owners: list[tuple[str, str]], faulty: list[str]
+    ) -> list[dict[str, Any]]:
         from .replay.doctests import ExampleRunner
 
         wanted = {(module, qualname) for module, qualname in owners}
@@ -130,7 +190,11 @@ class Session:
         ]
         files = set(self._loader.files.values())
         runner = ExampleRunner(self._cell.guard, self._surroundings, files)
-        outcomes = in_children(self._forks, self._cell, found, runner.run, alone=True)
+        if self._contracts:
+            self._contracts.faulty = set(faulty)
+        outcomes = list(in_children(self._forks, self._cell, found, runner.run, alone=True))
+        if self._contracts:
+            self._contracts.faulty = set()
         return [
             {"module": d.module, "qualname": d.qualname, "results": outcome.get("results", [])}
             for d, outcome in zip(found, outcomes, strict=True)

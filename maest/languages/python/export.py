@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ...ontology.evidence import Claim, TestCase
-from ...ontology.program import Module
+from ...ontology.program import Job, Module
 from ...ontology.report import WrittenFile
 from ...ontology.tasks import Conclusion
 from ...store.files import free_path, is_ours, write_sealed
-from .reproducers import reproducers_text
+from .reproducers import can_reproduce, reproducers_text
 from .suite import suite_text
 
 
@@ -24,15 +24,15 @@ class Export:
     reproducers: dict[Claim, str] = field(default_factory=dict)
 
 
-def export(conclusion: Conclusion, root: Path, out: Path, is_complete: bool) -> Export:
+def export(conclusion: Conclusion, job: Job, is_complete: bool) -> Export:
     """Only a complete job replaces a larger suite, or removes the reproducers of mended faults."""
     survey, result = conclusion.survey, Export()
+    root, out = Path(job.root), Path(job.out)
     tests: dict[str, list[TestCase]] = defaultdict(list)
     for test in conclusion.tests:
         tests[survey.unit[test.candidate.entry].module].append(test)
     claims: dict[str, list[Claim]] = defaultdict(list)
-    for finding in conclusion.findings:
-        claim = finding.claim
+    for claim in filter(can_reproduce, (finding.claim for finding in conclusion.findings)):
         claims[claim.script.module if claim.script else survey.unit[claim.entry].module].append(
             claim
         )
@@ -42,12 +42,12 @@ def export(conclusion: Conclusion, root: Path, out: Path, is_complete: bool) -> 
         wanted = out / f"test_{stem}_maest.py"
         path, own = free_path(wanted), tests[module.name]
         earlier = path.read_bytes().count(b"\ndef test_") if path.exists() else 0
-        if len(own) > (0 if is_complete else earlier):
+        if len(own) > (0 if is_complete and not job.against else earlier):
             write_sealed(path, suite_text(module, own, survey, out))
             verified = sum(test.verified for test in own)
             result.files.append(_written(path, wanted, len(own), verified=verified))
 
-        wanted = out / "faults" / f"reproduce_{stem}.py"
+        wanted = out / "faults" / f"{'differences' if job.against else 'reproduce'}_{stem}.py"
         path = free_path(wanted)
         if faults := claims[module.name]:
             text, names = reproducers_text(module, faults, path.parent)

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 from random import Random
 from typing import Any
 
-from ...ontology.evidence import Candidate, DocstringRun, Observation, Replay
+from ...ontology.evidence import SLOW, Candidate, DocstringRun, Observation, Replay
 from ...ontology.tasks import Evidence, Execute
 from ...sandbox.process import Worker
 from .examples import example_failed
@@ -31,7 +31,7 @@ _SECONDS_A_CASE = 5
 async def execute(bench: Workbench, work: Execute) -> Evidence:
     return Evidence(
         suspects=await _confirm(bench, work.suspects),
-        docstrings=await _run_docstrings(bench, list(work.docstrings), work.settle),
+        docstrings=await _run_docstrings(bench, list(work.docstrings), work),
         suite=await _Suite(bench, work.suite).replay() if work.suite else (),
     )
 
@@ -50,9 +50,18 @@ async def _observe(worker: Worker, cases: list[str], **how: bool) -> list[Observ
 async def _confirm(bench: Workbench, suspects: Sequence[Candidate]) -> tuple[Replay, ...]:
     if not suspects:
         return ()
-    replays = []
+    replays: list[Replay] = []
+    waiting = iter([suspect for suspect in suspects if suspect.oracle])
+
+    async def lane() -> None:
+        for suspect in waiting:
+            replays.append(await _examine(bench, suspect))
+
+    # Each of these computes for a second.
+    slow = sum(suspect.oracle in SLOW for suspect in suspects)
+    await asyncio.gather(*(lane() for _ in range(min(max(slow, 1), bench.job.jobs))))
     async with bench.worker(0) as worker:
-        for suspect in suspects:
+        for suspect in (suspect for suspect in suspects if not suspect.oracle):
             twice = [suspect.case] * 2
             observations = await _observe(worker, twice, alone=True)
             if suspect.suspicion.startswith("return") and observations[0].outcome == "returned":
@@ -67,8 +76,25 @@ async def _confirm(bench: Workbench, suspects: Sequence[Candidate]) -> tuple[Rep
     return tuple(replays)
 
 
+async def _examine(bench: Workbench, suspect: Candidate) -> Replay:
+    seen = []
+    request = suspect.model_dump(include={"case", "suspicion", "stubs"})
+    variants = (
+        [0] if suspect.oracle in SLOW else [0, 0, 1] if suspect.oracle == "differential" else [0, 0]
+    )
+    for variant in variants:
+        async with bench.worker(variant) as worker:
+            breach = await _ask(worker, "examine", 10, suspect=request)
+        # Under another hash seed and time zone the values may be others, but must still differ.
+        if not breach or not variant:
+            seen.append(Observation(outcome="returned", breach=breach))
+        if not breach:
+            break
+    return Replay(candidate=suspect, observations=tuple(dict.fromkeys(seen)))
+
+
 async def _run_docstrings(
-    bench: Workbench, owners: list[tuple[str, str]], settle: bool
+    bench: Workbench, owners: list[tuple[str, str]], work: Execute
 ) -> tuple[DocstringRun, ...]:
     """Those with a failing example run again in other surroundings, or else are left for later."""
     runs: list[DocstringRun] = []
@@ -76,9 +102,11 @@ async def _run_docstrings(
         if not owners:
             break
         async with bench.worker(variant, keep=variant < _VARIANTS) as worker:
-            found = await _ask(worker, "run_examples", 20 * len(owners), owners=owners)
+            found = await _ask(
+                worker, "run_examples", 20 * len(owners), owners=owners, faulty=work.faulty
+            )
         latest = [DocstringRun(**run) for run in found]
-        if not settle:
+        if not work.settle:
             return tuple(run for run in latest if not _is_in_doubt(run))
         runs += latest
         owners = [(run.module, run.qualname) for run in latest if _is_in_doubt(run)]

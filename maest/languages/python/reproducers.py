@@ -10,6 +10,7 @@ from pathlib import Path
 from ...core.cases import decode, decode_value, ref
 from ...ontology.evidence import Claim, Script
 from ...ontology.program import Module
+from .breaches import breach_call, breach_test, is_testable
 from .examples import expression_of, literal_of
 from .source import CaseSource, Imports, call_text
 from .suite import TestFile, indented, name_for
@@ -24,13 +25,25 @@ _PURPOSE = {
     "return_annotation": "returns_what_it_is_annotated_to",
     "defined_names": "uses_only_defined_names",
     "no_crash": "does_not_crash_the_interpreter",
+    "unintended_exception": "raises_only_on_purpose",
+    "robustness": "refuses_malformed_input",
+    "termination": "finishes",
+    "performance": "finishes_in_time",
+    "reliability": "can_be_repeated",
+    "law": "keeps_the_law",
+    "specification": "meets_its_specification",
+    "differential": "behaves_as_the_other_version",
 }
+
+
+def can_reproduce(claim: Claim) -> bool:
+    return claim.is_fault and (claim.breach is None or is_testable(claim.breach))
 
 
 def claim_call(claim: Claim) -> str:
     if claim.script:
         return "".join([*claim.script.setup, claim.script.source]).strip()
-    return call_text(claim.case, claim.finishes)
+    return breach_call(claim.breach) if claim.breach else call_text(claim.case, claim.finishes)
 
 
 def reproducers_text(
@@ -41,9 +54,14 @@ def reproducers_text(
     names = []
     # A crash ends the whole pytest run, so those come last.
     for claim in sorted(claims, key=lambda claim: claim.oracle == "no_crash"):
-        body = _example(claim.script, file.imports) if claim.script else _case(claim, file.imports)
+        if claim.breach:
+            body = breach_test(claim.breach, file.imports, folder)
+        else:
+            body = (
+                _example(claim.script, file.imports) if claim.script else _case(claim, file.imports)
+            )
         name = f"{name_for(claim.holder.removeprefix(module.name))}_{_PURPOSE[claim.oracle]}"
-        fixture = "capsys" if claim.script and _prints(claim.script) else ""
+        fixture = "capsys" * any(line.startswith(("capsys.", "shown = capsys.")) for line in body)
         where = f"See line {claim.place[1]} of the source."
         names.append((claim, file.add(name, where, body, uses=fixture)))
     return file.text(_DOCSTRING.format(module=module.name)), [

@@ -66,9 +66,9 @@ class TestFile:
         path_lines = []
         for root in reversed(self._module.roots):
             self.imports.module("sys")
-            here = f"{self.imports.module('pathlib')}.Path(__file__).resolve().parent"
-            relative = os.path.relpath(root, self._folder.resolve())
-            path_lines.append(f"sys.path.insert(0, str(({here} / {literal(relative)}).resolve()))")
+            path_lines.append(
+                f"sys.path.insert(0, str({near_the_test(root, self._folder, self.imports)}))"
+            )
         standard, own = self.imports.lines()
         fixture = [
             _FIXTURE,
@@ -89,6 +89,11 @@ class TestFile:
             )
             + "\n"
         )
+
+
+def near_the_test(path: str, folder: Path, imports: Imports) -> str:
+    here = f"{imports.module('pathlib')}.Path(__file__).resolve().parent"
+    return f"({here} / {literal(os.path.relpath(path, folder.resolve()))}).resolve()"
 
 
 def indented(text: str) -> str:

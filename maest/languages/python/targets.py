@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,6 +19,7 @@ _PROJECT_FURNITURE = {
     *("build", "dist"),
 }
 _NOT_THE_PRODUCT = {"docs", "doc", "examples", "example", "bench", "benchmarks", "scripts", "tools"}
+_MOST_TEST_FILES, _MOST_TEST_BYTES = 500, 400_000
 _RELATIVE_IMPORT = re.compile(rb"^\s*from \.", re.MULTILINE)
 
 
@@ -149,6 +150,32 @@ def project_sources(root: Path) -> Iterator[Path]:
     for place in _children(top):
         if is_package or place.name not in _NOT_THE_PRODUCT:
             yield from _sources(place)
+
+
+def tests_of(root: Path, modules: Sequence[Module]) -> list[str]:
+    """The project's own test files that mention these modules, those named after one first."""
+    names = {part for module in modules for part in module.name.split(".")}
+    tops = {module.name.partition(".")[0].encode() for module in modules}
+    found = []
+    for folder, folders, files in os.walk(root):
+        is_barren = "pyvenv.cfg" in files or folder.count(os.sep) > len(root.parts) + 3
+        folders[:] = sorted(
+            f for f in folders if not (is_barren or f.startswith(".") or f in _NOT_CODE)
+        )
+        found += [
+            Path(folder, f)
+            for f in sorted(files)
+            if _TESTS.fullmatch(f) and f.endswith(".py") and "_maest" not in f
+        ]
+    chosen, size = [], 0
+    for file in sorted(found, key=lambda file: names.isdisjoint(file.stem.split("_", 1)))[
+        :_MOST_TEST_FILES
+    ]:
+        text = file.read_bytes() if os.access(file, os.R_OK) and file.is_file() else b""
+        if any(top in text for top in tops) and size + len(text) <= _MOST_TEST_BYTES:
+            chosen.append(str(file))
+            size += len(text)
+    return chosen
 
 
 def _is_used_as_package(folder: Path, top: str) -> bool:

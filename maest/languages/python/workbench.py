@@ -15,7 +15,9 @@ from ...core.errors import MaestError, UsageError
 from ...ontology.program import Job, Module, Problem, Survey
 from ...sandbox.policy import policy_for
 from ...sandbox.process import Worker, WorkerDied
-from .targets import Targets
+from .targets import Targets, tests_of
+from .unimported import survey_unimported
+from .versions import homes_in
 
 IMPORT_SECONDS = 20.0
 # For a worker's own work, such as reading a large program.
@@ -90,7 +92,9 @@ class Workbench:
         named = [
             f"{module.name}.{name}" for module in self._modules.values() for name in module.only
         ]
-        await worker.ask("prepare", _PATIENCE_SECONDS, files=files, named=named, variant=variant)
+        await worker.ask(
+            "prepare", _PATIENCE_SECONDS, files=files, named=named, variant=variant, **self._aids
+        )
         return worker
 
     async def _survey(self) -> Survey:
@@ -107,7 +111,27 @@ class Workbench:
             await targets.add(target)
         if not self.job.targets:
             targets.add_project()
-        self.confinement = await asyncio.to_thread(_confinement, self.job, interpreter, targets)
+        if self.job.static:
+            return await survey_unimported(targets)
+        job, modules = (
+            self.job,
+            [*targets.modules.values(), *(m for m, _ in targets.named.values())],
+        )
+        homes = homes_in(Path(job.against), targets.root, modules) if job.against else None
+        if modules and homes == {}:
+            raise UsageError(
+                f"the other version has no {modules[0].name.partition('.')[0]}; name the folder that holds it"
+            )
+        tests = await asyncio.to_thread(tests_of, targets.root, modules)
+        self._aids = {
+            "tests": tests,
+            "spec": job.spec.model_dump(),
+            "against": homes,
+            "criterion": job.criterion,
+        }
+        self.confinement = await asyncio.to_thread(
+            _confinement, job, interpreter, targets, homes or {}
+        )
         await self._confined(None, worker)
         await _follow_names(worker, targets)
 
@@ -116,6 +140,12 @@ class Workbench:
         worker, failures = await self._import_all(worker)
         seconds = time.monotonic() - start
         found = await worker.ask("survey", _PATIENCE_SECONDS)
+        if "refusal" in found and not failures:
+            raise UsageError(found["refusal"])
+        if "refusal" in found:
+            return Survey(problems=(*targets.problems, *_import_problems(failures)))
+        for name, why in found.pop("uncompared", {}).items():
+            targets.problems.append(Problem(target=name, message=f"in the other version, {why}"))
         self._loaded = {worker}
         self._idle[None] = [worker]
 
@@ -129,7 +159,7 @@ class Workbench:
             interpreter: dict[str, Any] = await worker.ask("describe", IMPORT_SECONDS)
         except WorkerDied as death:
             raise UsageError(f"{self._python} is no use as --python: it {death}") from None
-        if interpreter["obstacle"] and self.job.confined:
+        if interpreter["obstacle"] and self.job.confined and not self.job.static:
             raise UsageError(
                 f"generated calls cannot be confined here: {interpreter['obstacle']}. They may do"
                 " anything that the code can do; to run them all the same, pass --unconfined"
@@ -155,7 +185,9 @@ class Workbench:
                 return worker, failures
 
 
-def _confinement(job: Job, interpreter: dict[str, Any], targets: Targets) -> dict[str, Any]:
+def _confinement(
+    job: Job, interpreter: dict[str, Any], targets: Targets, homes: dict[str, str]
+) -> dict[str, Any]:
     modules = [*targets.modules.values(), *(module for module, _ in targets.named.values())]
     roots = list(dict.fromkeys(root for module in modules for root in module.roots))
     libraries = [
@@ -168,10 +200,12 @@ def _confinement(job: Job, interpreter: dict[str, Any], targets: Targets) -> dic
         if entry == targets.root or not any(entry.is_relative_to(p.resolve()) for p in libraries)
     ]
     editable = [Path(unquote(urlparse(url).path)).resolve() for url in interpreter["editable"]]
+    others = [Path(home) for home in dict.fromkeys(homes.values())]
+    libraries += [home for home in others if home.name.endswith("-packages")]
     policy = policy_for(
-        trees=[*map(Path, roots), *own, *editable],
+        trees=[*map(Path, roots), *own, *editable, *(h for h in others if h not in libraries)],
         libraries=libraries,
-        modules=[Path(module.file) for module in modules],
+        modules=[*(Path(module.file) for module in modules), *map(Path, job.spec.files)],
         extra=[Path(job.root, path).resolve() for path in job.read],
         private=Path(job.root),
     )

@@ -59,7 +59,7 @@ class Catalog:
             if isinstance(node, ast.Global)
             for name in node.names
         }
-        self._named = named
+        self.named = named
         self._is_all_private = all(is_private(unit.qualname) for unit in self.units.values())
         self._unit_by_id: dict[int, Unit] = {}
         self._calls: dict[str, Operation] = {}
@@ -117,7 +117,7 @@ class Catalog:
         name = f"{source.module}.{qualname}."
         return (
             not is_private(qualname)
-            or any(f"{wanted}.".startswith(name) for wanted in self._named)
+            or any(f"{wanted}.".startswith(name) for wanted in self.named)
             or self._is_all_private
         )
 
@@ -194,7 +194,7 @@ class Catalog:
             fills = not name.startswith("_") or name in _CONTAINER_SPECIALS
             if not fills or base.__module__ not in _CONTAINER_MODULES or not callable(found):
                 return []
-        elif not self._is_offered(self.sources[unit.module], name) and unit.name not in self._named:
+        elif not self._is_offered(self.sources[unit.module], name) and unit.name not in self.named:
             return []
 
         def signature(function: Any) -> Signature:

@@ -6,7 +6,8 @@ import ast
 import sys
 from typing import Any, NamedTuple
 
-from .units import Source, definitions
+from ...core.definitions import definitions
+from .units import Source
 
 
 class Example(NamedTuple):

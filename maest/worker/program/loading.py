@@ -69,7 +69,7 @@ class Loader:
         self.files = files
         self.probes = probes
         self.loaded: list[str] = []
-        self._guard = guard
+        self.guard = guard
         self._sources: dict[str, Source] = {}
         self._problems: dict[str, str] = {}
         for name in files:
@@ -103,7 +103,7 @@ class Loader:
         return self._problems.get(name, "")
 
     def _import(self, name: str) -> None:
-        guard = self._guard
+        guard = self.guard
         with importing(guard):
             try:
                 found = importlib.import_module(name).__file__ or ""
@@ -151,7 +151,7 @@ def explain(error: BaseException) -> str:
     return printable(f"importing it raised {type(error).__name__}{place}: {error}{hint}", 1000)
 
 
-class _ProbedLoader(SourceFileLoader):
+class ProbedLoader(SourceFileLoader):
     code: CodeType
 
     def get_code(self, fullname: str) -> CodeType:
@@ -171,7 +171,7 @@ class _ProbedFinder(MetaPathFinder):
         for finder in sys.meta_path:
             spec = None if finder is self else finder.find_spec(name, path, target)
             if spec and os.path.realpath(spec.origin or "") == os.path.realpath(self._files[name]):
-                spec.loader = loader = _ProbedLoader(name, self._files[name])
+                spec.loader = loader = ProbedLoader(name, self._files[name])
                 loader.code = self._codes[name]
                 return spec
         return None

@@ -20,6 +20,8 @@ class Parameter:
     by_position: bool = True
     by_name: bool = True
     default: Any = None
+    # For want of an annotation: what its default, its docs, and calls in the project show.
+    stated: list[Shape] = field(default_factory=list)
 
 
 @dataclass(eq=False)

@@ -9,12 +9,16 @@ from __future__ import annotations
 
 import ast
 import builtins
+import functools
 import operator
 from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
-from .units import Function, Source, Unit, definitions, parse
+from ...core.definitions import definitions, parse
+from ...core.flow import Function, matches_anything
+from .pairs import probe_pairs
+from .units import Source, Unit
 
 OUTCOMES = ("value", "true", "false", "none", "raised")
 
@@ -35,7 +39,9 @@ _OPERANDS_KEPT = 200
 
 
 class Probes:
-    def __init__(self) -> None:
+    def __init__(self, pairs: bool = False) -> None:
+        """With `pairs`, each definition of a variable and a use that it reaches are a goal too."""
+        self._pairs = pairs
         self.hits: set[int] = set()
         # For each goal, another that a case must be near to reach it; -1 if there is none.
         self.gates: list[int] = []
@@ -46,6 +52,7 @@ class Probes:
             __maest_hit__=self.hits.add,
             __maest_operands__=self.operands,
             __maest_compare__=self._compare,
+            __maest_pair__=self._pair,
         )
 
     def instrument(self, source: Source) -> CodeType:
@@ -56,9 +63,22 @@ class Probes:
         for unit in source.units.values():
             unit.first_outcome = len(self.gates)
             self.gates += [-1] * len(OUTCOMES)
+        for node, owner in owners.items() if self._pairs else ():
+            if owner and isinstance(node, Function):
+                probe_pairs(node, functools.partial(self._new_pair, owner))
         _Rewriter(self.gates, owners, outside).visit(tree)
-        self.module_branches[source.module] = outside.branches
+        self.module_branches.setdefault(source.module, outside.branches)
         return compile(ast.fix_missing_locations(tree), source.file, "exec", dont_inherit=True)
+
+    def _new_pair(self, unit: Unit) -> int:
+        unit.pairs.append(goal := len(self.gates))
+        unit.goals.append(goal)
+        self.gates.append(-1)
+        return goal
+
+    def _pair(self, goals: dict[int, int], definition: int) -> None:
+        if definition in goals:
+            self.hits.add(goals[definition])
 
     def _compare(self, kind: int, boundary: int, left: Any, right: Any) -> Any:
         if len(self.operands) < _OPERANDS_KEPT:
@@ -136,7 +156,7 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Match(self, node: ast.Match) -> ast.AST:
         last = node.cases[-1]
-        if last.guard or not _matches_anything(last.pattern):
+        if last.guard or not matches_anything(last.pattern):
             node.cases.append(ast.match_case(ast.MatchAs(), None, []))
         for case in node.cases:
             case.body = self._probed(case.body, self._goal(self._block, is_branch=True), node)
@@ -158,6 +178,8 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_BoolOp(self, node: ast.BoolOp) -> ast.AST:
         first, *rest = node.values
+        if getattr(getattr(first, "func", None), "id", "") == "__maest_pair__":
+            return node
         node.values = [self.visit(first), *(self._after(self._goal(self._block), v) for v in rest)]
         return node
 
@@ -172,11 +194,3 @@ class _Rewriter(ast.NodeTransformer):
         codes: list[ast.expr] = [ast.Constant(_KINDS.index(kind)), ast.Constant(boundary)]
         watched = ast.Call(_load("compare"), [*codes, node.left, *node.comparators], [])
         return ast.copy_location(ast.IfExp(_load("operands"), watched, node), node)
-
-
-def _matches_anything(pattern: ast.pattern) -> bool:
-    if isinstance(pattern, ast.MatchOr):
-        return _matches_anything(pattern.patterns[-1])
-    return isinstance(pattern, ast.MatchAs) and (
-        pattern.pattern is None or _matches_anything(pattern.pattern)
-    )

@@ -8,10 +8,10 @@ import reprlib
 from types import CodeType, FrameType
 from typing import Any
 
+from ...core.flow import Function
 from ...core.text import printable
 from .catalog import Catalog
 from .shapes import Fit, fit, shape_of
-from .units import Function
 
 _GENERATORS = inspect.CO_GENERATOR | inspect.CO_ASYNC_GENERATOR
 

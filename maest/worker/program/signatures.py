@@ -10,6 +10,7 @@ import types
 from typing import Any
 
 from . import usage
+from .documented import documented_shapes
 from .operations import Parameter, Signature
 from .shapes import ANY, NONE, Shape, shape_of, union
 from .units import Source, Unit
@@ -79,13 +80,20 @@ class Signatures:
             default=None if required else declared.default,
         )
         if shape == ANY and declared.kind not in (_Kind.VAR_POSITIONAL, _Kind.VAR_KEYWORD):
-            parameter.guesses = self._guesses(parameter, unit)
+            parameter.stated = [*usage.like(parameter.default), *self._documented(parameter, unit)]
+            parameter.guesses = parameter.stated * 6 + self._guesses(parameter, unit)
         return parameter
+
+    def _documented(self, parameter: Parameter, unit: Unit | None) -> list[Shape]:
+        if unit is None:
+            return []
+        text = self._sources[unit.module].docs_of(unit)
+        return documented_shapes(parameter.name, text, self.names(unit.module))
 
     def _guesses(self, parameter: Parameter, unit: Unit | None) -> list[Shape]:
         """Repeated in proportion to how strong the evidence is."""
         name = parameter.name.lstrip("_")
-        shapes = [*usage.like(parameter.default) * 6, *usage.guesses_by_name(name) * 2]
+        shapes = usage.guesses_by_name(name) * 2
         if unit is None:
             return shapes
         names = self.names(unit.module)

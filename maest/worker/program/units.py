@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import ast
-import warnings
-from collections.abc import Iterator
+import linecache
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
-Function: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
+from ...core.definitions import definitions, parse
+from ...core.flow import Function
 
 
 @dataclass(eq=False)
@@ -21,6 +20,8 @@ class Unit:
     goals: list[int] = field(default_factory=list)
     branches: list[int] = field(default_factory=list)
     first_outcome: int = 0
+    # Goals that pair a variable's definition with a use that it reaches.
+    pairs: list[int] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -52,22 +53,16 @@ class Source:
                 source.units.setdefault(qualname, Unit(module, qualname)).definitions.append(node)
         return source
 
+    @property
+    def text(self) -> str:
+        return "".join(linecache.getlines(self.file))
 
-def parse(file: str) -> ast.Module:
-    with open(file, "rb") as stream, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return ast.parse(stream.read(), file)
-
-
-def definitions(node: ast.AST, prefix: str = "") -> Iterator[tuple[str, Function | ast.ClassDef]]:
-    """Functions and classes that are not inside a function."""
-    for child in ast.iter_child_nodes(node):
-        if isinstance(child, Function | ast.ClassDef):
-            yield prefix + child.name, child
-            if isinstance(child, ast.ClassDef):
-                yield from definitions(child, f"{prefix}{child.name}.")
-        elif not isinstance(child, ast.expr):
-            yield from definitions(child, prefix)
+    def docs_of(self, unit: Unit) -> str:
+        """A constructor's parameters are often described by its class."""
+        owner, _, name = unit.qualname.rpartition(".")
+        nodes: list[Function | ast.ClassDef] = [*unit.definitions]
+        nodes += [self.classes[owner]] if name in ("__init__", "__new__") and owner else []
+        return "\n".join(ast.get_docstring(node) or "" for node in nodes)
 
 
 def _is_placeholder(node: Function) -> bool:

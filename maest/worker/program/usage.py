@@ -12,7 +12,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from .shapes import ANY, BOOL, BYTES, CALLABLE, DICT, FLOAT, INT, LIST, STR, Shape, shape_of
+from ...core.cases import Node, Value
+from .loading import resolve
+from .shapes import ANY, BOOL, BYTES, CALLABLE, DICT, FLOAT, INT, LIST, NONE, STR, Shape, shape_of
 
 NUMBERS = Shape("list", (FLOAT,), list)
 TEXTS = Shape("list", (STR,), list)
@@ -115,6 +117,33 @@ def like(value: Any) -> tuple[Shape, ...]:
     if value is None or type(value) is object:
         return ()
     return (plain.get(type(value)) or shape_of(type(value), {}),)
+
+
+def written_like(value: Value) -> Shape | None:
+    """The shape of a value in a case, where that is evident."""
+    if not isinstance(value, Node):
+        return NONE if value is None else like(value)[0]
+    items = {
+        written_like(item)
+        for item in value.args[value.kind == "dict" :: 1 + (value.kind == "dict")]
+    }
+    item = (items.pop() if len(items) == 1 else None) or ANY
+    match value.kind:
+        case "list" | "set":
+            return Shape(value.kind, (item,), list if value.kind == "list" else set)
+        case "tuple" if 1 < len(value.args) < 5 and item is ANY:
+            return Shape("tuple", tuple(written_like(part) or ANY for part in value.args), tuple)
+        case "tuple":
+            return Shape("tuples", (item,), tuple)
+        case "dict":
+            return Shape("dict", (ANY, item), dict)
+        case "bytes":
+            return BYTES
+        case "lambda" | "name":
+            return CALLABLE
+        case "call" if isinstance(cls := resolve(value.name), type):
+            return shape_of(cls, {})
+    return None
 
 
 def guesses(uses: list[Use], classes: list[tuple[type, set[str]]]) -> list[Shape]:

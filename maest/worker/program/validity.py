@@ -1,33 +1,85 @@
-"""Whether the arguments that a case passes are what the annotations ask for."""
+"""Whether the arguments that a case passes are what the code is meant for."""
 
 from __future__ import annotations
 
 import math
+from collections import Counter
 from typing import Any
 
 from ...core.cases import Node, walk
 from .catalog import Catalog
-from .shapes import Fit, fit
+from .operations import Parameter
+from .shapes import ANY, BOOL, NONE, Fit, Shape, fit
+
+_COLLECTIONS = (list, tuple, set, frozenset, dict)
 
 
 class Validity:
-    """Give `check` to a `Run`; `fit` is then that of the worst argument so far."""
+    """Give `check` to a `Run`; the attributes are then those of the worst argument so far.
+
+    `fit` goes by annotations alone. `likeness` also takes in what else is known of a parameter.
+    """
 
     def __init__(self, catalog: Catalog) -> None:
         self._catalog = catalog
-        self.fit = Fit.YES
+        self.fit = self.likeness = Fit.YES
+        self.is_finite = True
+
+    @property
+    def strict_fit(self) -> Fit:
+        """Code that handles all real numbers is not at fault for overlooking NaN."""
+        return self.fit if self.is_finite else Fit.NO
 
     def check(self, node: Node, values: list[Any]) -> None:
-        # Code that handles all real numbers is not at fault for overlooking NaN.
         if any(isinstance(part, float) and not math.isfinite(part) for part in walk(node)):
-            self.fit = Fit.NO
+            self.is_finite = False
         if node.kind == "call":
             self._catalog.adopt(node.name)
         operation = self._catalog.operation(node, [type(value) for value in values[:2]])
         if operation is None:
             if node.kind in ("method", "assign"):
                 self.fit = min(self.fit, Fit.MAYBE)
+                self.likeness = min(self.likeness, Fit.MAYBE)
             return
         for index, value in enumerate(values):
             if parameter := operation.parameter_at(node, index):
-                self.fit = min(self.fit, fit(value, parameter.declared))
+                self.fit = min(self.fit, found := fit(value, parameter.declared))
+                self.likeness = min(self.likeness, _likeness(value, parameter, found))
+
+
+def _likeness(value: Any, parameter: Parameter, declared: Fit) -> Fit:
+    if declared is Fit.NO or (declared is Fit.MAYBE and _is_mixed(value)):
+        return Fit.NO
+    if parameter.declared is not ANY:
+        options = parameter.declared.parts if parameter.declared.kind == "union" else ()
+        return declared if _is_like(value, [*options, parameter.declared]) else Fit.NO
+    if value is None and not parameter.required and parameter.default is None:
+        return Fit.YES
+    if _is_like(value, parameter.stated):
+        return Fit.YES
+    counts = Counter(shape.cls for shape in parameter.guesses)
+    likely = [s for s in set(parameter.guesses) if 3 * counts[s.cls] >= max(counts.values())]
+    if value is None or isinstance(value, bool):
+        return Fit.MAYBE if _is_like(value, likely) else Fit.NO
+    return Fit.MAYBE if not likely or _is_like(value, likely) else Fit.NO
+
+
+def _is_like(value: Any, shapes: list[Shape]) -> bool:
+    """True is an int to Python, but not to a reader."""
+    if isinstance(value, bool):
+        return any(shape in (BOOL, ANY) or shape.kind == "literal" for shape in shapes)
+    return any(
+        fit(value, s) is not Fit.NO
+        for s in shapes
+        if value is not None or s in (NONE, ANY) or s.kind == "literal"
+    )
+
+
+def _is_mixed(value: Any, depth: int = 0) -> bool:
+    """A tuple is a record, and a dict's values may be; other collections hold one kind of thing."""
+    if type(value) not in _COLLECTIONS or depth > 3:
+        return False
+    kinds = {int if type(item) is float else type(item) for item in value}
+    inner = value.values() if type(value) is dict else value
+    is_odd = type(value) is not tuple and (len(kinds) > 1 or type(None) in kinds)
+    return is_odd or any(_is_mixed(item, depth + 1) for item in inner)

@@ -38,6 +38,10 @@ class ExampleRunner:
             result = self._example(example, names)
             # Examples after a blocked or random one no longer show what their author saw.
             surroundings = self._surroundings
+            if {"Broken", "Unmet"} & set(
+                result.get("exception_classes", ())[:1]
+            ) and "Exception" not in result["exception_classes"]:
+                break
             if self._guard.attempts or surroundings.drew_entropy or surroundings.drew_from_random():
                 break
             results.append(result)

@@ -11,16 +11,19 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...core.cases import Node, Steps, Value, decode, encode, ref, refs_in, with_args
-from ...core.text import printable
 from ..confinement.cell import Cell
 from ..confinement.monitor import Monitor
 from ..forks import Channel, Forks
-from ..running import Run, is_deliberate, origin
+from ..running import Run, is_deliberate, message_of, origin
+from ..specification.libraries import is_violation
 from .checks import Check, Checks, exception_name
 from .surroundings import Surroundings
+
+if TYPE_CHECKING:
+    from ..specification.contracts import Contracts
 
 CASE_SECONDS = 3.0
 # How often a case that draws true randomness must end the same way.
@@ -108,7 +111,9 @@ class Observer:
         surroundings: Surroundings,
         packages: frozenset[str],
         local_texts: list[str],
+        contracts: Contracts | None,
     ) -> None:
+        self._contracts = contracts
         self._guard = cell.guard
         self._surroundings = surroundings
         self._packages = packages
@@ -166,9 +171,11 @@ class Observer:
             for index, step in enumerate(steps[:-1]):
                 run.step(step)
                 found += [(index, c) for c in self._checks.of_plain(ref(index), run.results[index])]
+            if self._contracts:
+                self._contracts.reset()
             run.step(steps[-1])
         except BaseException as error:
-            if len(run.results) < len(steps) - 1 or _is_ours(error):
+            if len(run.results) < len(steps) - 1 or _is_ours(error) or is_violation(error):
                 return {"outcome": "unstable"}
             trace = origin(error)
             seen = {
@@ -184,6 +191,7 @@ class Observer:
             changed = sorted(refs_in(steps[last])) if run.results[last] is None else []
             for index in [last, *changed]:
                 found += [(last, c) for c in self._checks.of_object(ref(index), run.results[index])]
+        seen["specified"] = bool(self._contracts and self._contracts.vouched)
         seen["finishes"] = [run.finishes.get(index, "") for index in range(len(steps))]
         seen["checks"] = [
             {
@@ -195,13 +203,6 @@ class Observer:
             for after, (subject, relation, to) in found
         ]
         return seen
-
-
-def message_of(error: BaseException) -> str:
-    try:
-        return printable(f"{type(error).__name__}: {error}")
-    except Exception:
-        return type(error).__name__
 
 
 def _is_ours(error: BaseException) -> bool:

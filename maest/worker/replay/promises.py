@@ -24,4 +24,4 @@ def broken_promise(case: str, catalog: Catalog, guard: Guard) -> dict[str, Any]:
         return {}
     finally:
         sys.setprofile(None)
-    return returns.breach(run.returned, validity.fit)
+    return returns.breach(run.returned, validity.strict_fit)

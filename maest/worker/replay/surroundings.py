@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
-import datetime
-import gc
 import os
 import random
 import sys
@@ -14,6 +11,7 @@ from typing import Any
 
 from ..confinement.guard import Output
 from ..hooks import watch_environment
+from .clock import Clock
 
 _DAY = 86400
 # Other hours, weekdays, months and decades.
@@ -21,7 +19,6 @@ _SHIFTS = (0, 41 * 365 * _DAY + 200 * _DAY + 47000, _DAY + 19000, -400 * _DAY - 
 _ZONES = ("UTC0", "AAA-13", "BBB+9:30", "CCC-5:45", "DDD+4")
 # Added at each reading, so that a result which needs the machine to be fast shows itself.
 _DRIFT_SECONDS = 0.003
-_MONOTONIC = ("monotonic", "perf_counter", "process_time")
 
 
 class Surroundings:
@@ -31,7 +28,7 @@ class Surroundings:
         self.variant = variant
         self.unset_variables: set[str] = set()
         self.drew_entropy = False
-        self._drift = 0.0
+        self.clock: Clock | None = None
         self._variables: set[str] = set()
         watch_environment(self._note_variable)
         self._watch_entropy()
@@ -41,7 +38,7 @@ class Surroundings:
         if variant:
             os.environ["TZ"] = _ZONES[variant % len(_ZONES)]
             time.tzset()
-            self._move_clock(_SHIFTS[variant % len(_SHIFTS)] + variant * 3 * 3600)
+            self.clock = Clock(_SHIFTS[variant % len(_SHIFTS)] + variant * 3 * 3600, _DRIFT_SECONDS)
 
     def reset(self) -> None:
         self.unset_variables.clear()
@@ -90,36 +87,3 @@ class Surroundings:
             seed(generator, a, version)
 
         random.Random.seed = seeding  # type: ignore[method-assign,assignment]
-
-    def _move_clock(self, shift: float) -> None:
-        def moved(clock: Callable[[], float], by: float) -> Callable[[], float]:
-            def read() -> float:
-                self._drift += _DRIFT_SECONDS
-                return clock() + by + self._drift
-
-            # Stored on a class, a built-in function does not become a method; nor may this.
-            return staticmethod(read)
-
-        for name in ("time", *_MONOTONIC):
-            clock = moved(getattr(time, name), shift if name == "time" else 0)
-            setattr(time, name, clock)
-            setattr(time, f"{name}_ns", staticmethod(lambda clock=clock: int(clock() * 1e9)))
-        now, local, utc, strftime = time.time, time.localtime, time.gmtime, time.strftime
-        vars(time).update(
-            localtime=lambda at=None: local(now() if at is None else at),
-            gmtime=lambda at=None: utc(now() if at is None else at),
-            strftime=lambda form, at=None: strftime(form, at or local(now())),
-        )
-        _patch(datetime.date, today=lambda cls: cls.fromtimestamp(now()))
-        _patch(
-            datetime.datetime,
-            now=lambda cls, tz=None: cls.fromtimestamp(now(), tz),
-            utcnow=lambda cls: cls.fromtimestamp(now(), datetime.timezone.utc).replace(tzinfo=None),
-        )
-
-
-def _patch(cls: type, **methods: Callable[..., Any]) -> None:
-    """Changes a built-in class in place; a subclass would fail the code's own type checks."""
-    attributes = gc.get_referents(vars(cls))[0]
-    attributes.update({name: classmethod(method) for name, method in methods.items()})
-    ctypes.pythonapi.PyType_Modified(ctypes.py_object(cls))

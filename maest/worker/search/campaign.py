@@ -13,7 +13,11 @@ from ...core.cases import Node, Steps, encode, refs_in
 from ...core.goals import Rank
 from ...core.shrinking import shrink
 from ..forks import Channel
+from ..judging import inputs
+from ..judging.hangs import SMALL_NUMBER
+from ..judging.lab import Lab
 from ..program.units import Unit
+from .inquiry import Inquiry
 from .knowledge import Knowledge
 from .trials import Trial, Trials
 from .values import Values
@@ -28,6 +32,7 @@ _MOST_STALLS = 3
 class Effort:
     unit: str
     runs: int = 0
+    duplicates: int = 0
     completed: int = 0
     gained: int = 0
     seconds: float = 0.0
@@ -57,6 +62,7 @@ class Campaign:
         self.watch = False
         self._channel = channel
         self._suspicions = suspicions
+        self.inquiry = Inquiry(Lab(knowledge, trials), channel, suspicions)
         self._incidents: set[tuple[str, str]] = set()
         # For each rank, the goals that a case of that rank has nothing to add to.
         self._settled = [{g for g, best in enumerate(ranks) if best <= rank} for rank in Rank]
@@ -70,16 +76,23 @@ class Campaign:
         effort = Effort(unit.name)
         start, known = time.monotonic(), len(self.corpus)
         hits, settled, quick = self.trials.probes.hits, self._settled, self.trials.quick
-        stalls = 0
+        self.inquiry.unit, stalls = unit.name, 0
+        tried: set[str] = set()
         for steps in proposals:
-            trial = self.latest = quick(steps, self.watch)
             effort.runs += 1
-            if trial.stopped:
-                stalls += self._note_stop(trial, effort)
-            else:
-                effort.completed += trial.rank is not Rank.UNFIT
-                if not hits <= settled[trial.rank] or self._is_new_suspect(trial):
-                    self._consider(trial.steps)
+            if (text := encode(steps)) in tried:
+                effort.duplicates += 1
+            elif steps:
+                tried.add(text)
+                trial = self.latest = quick(steps, self.watch, text)
+                if trial.stopped:
+                    stalls += self._note_stop(trial, effort)
+                else:
+                    effort.completed += trial.rank is not Rank.UNFIT
+                    if not hits <= settled[trial.rank] or self._is_new_suspect(trial):
+                        self._consider(trial.steps)
+                if trial.lead:
+                    self.inquiry.follow(trial.lead, trial.steps)
             if time.monotonic() - start >= seconds or stalls >= _MOST_STALLS:
                 break
         else:
@@ -88,15 +101,20 @@ class Campaign:
         effort.gained = len(self.corpus) - known
         return effort
 
-    def offer_example(self, steps: Steps, line: int, module: str) -> None:
-        """A documented example is kept as its author wrote it, even if it reaches nothing new."""
+    def offer_example(self, steps: Steps, place: str) -> None:
+        """One whose result is stated at a `place` is kept as it is, even if it reaches nothing new."""
         trial = self.trials.careful(steps)
+        place = place if trial.steps == steps and trial.rank is not Rank.UNFIT else ""
+        if trial.lead:
+            self.inquiry.examine(trial.lead[0], trial.steps)
         if trial.stopped:
             return
         if trial.suspicion:
             self._consider(steps)
-        elif self._entry(trial) and ((line and trial.steps == steps) or self._gains(trial)):
-            self._keep(trial, f"{module}:{line}" if line and trial.steps == steps else "")
+        elif trial.entry and (place or self._gains(trial)):
+            self._keep(trial, place)
+        elif trial.rank is Rank.CLEAN:
+            self.learn_arguments(trial)
 
     def _note_stop(self, trial: Trial, effort: Effort) -> bool:
         assert trial.stopped
@@ -108,6 +126,17 @@ class Campaign:
             self._incidents.add((unit, kind))
             incident = {"unit": unit, "kind": kind, "detail": detail}
             self._channel.send({"incident": incident | {"case": encode(trial.steps)}})
+        if kind != "blocked" and not self.knowledge.rivalry:
+            contracts = self.knowledge.contracts
+            contract = (
+                contracts.by_unit.get(operation.unit)
+                if contracts and operation and operation.unit
+                else None
+            )
+            if contract and contract.seconds:
+                trial.lead = "specification", f"{unit} time"
+            elif inputs.magnitude(trial.steps) <= SMALL_NUMBER:
+                trial.lead = "termination", unit
         self.values.cautious |= kind != "blocked"
         return kind != "blocked"
 
@@ -145,11 +174,6 @@ class Campaign:
         shrink(found.steps, holds, _FAULT_SHRINK_TRIES if minimal else _SHRINK_TRIES, minimal)
         return best
 
-    def _entry(self, trial: Trial) -> str:
-        """The unit that the case is a test of: the last one that it calls."""
-        units = [op.unit for op in trial.operations if op and op.unit]
-        return units[-1].name if units else ""
-
     def _keep(self, trial: Trial, example: str = "") -> None:
         for goal in self._gains(trial):
             self.ranks[goal] = trial.rank
@@ -160,7 +184,8 @@ class Campaign:
         self._absorb(trial)
         candidate: dict[str, Any] = {
             "case": encode(trial.steps),
-            "entry": self._entry(trial),
+            "entry": trial.entry,
+            "stubs": trial.stubs,
             "rank": trial.rank,
             "goals": sorted(trial.goals),
             "suspicion": suspicion,

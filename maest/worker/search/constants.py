@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
+from types import CodeType
 from typing import Any
 
 from ...core.cases import is_name
@@ -50,6 +51,18 @@ class Constants:
                 elif name in names and name not in seen and not name.endswith("__"):
                     seen.add(name)
                     pool._add(names[name])
+        return cls.merged([pool])
+
+    @classmethod
+    def of_functions(cls, functions: Iterable[Any]) -> Constants:
+        """For those whose source is not at hand."""
+        pool = cls()
+        for function in functions:
+            codes = list(filter(None, [getattr(function, "__code__", None)]))
+            for code in codes:
+                codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+                for value in (*code.co_consts, *map(function.__globals__.get, code.co_names)):
+                    pool._add(value)
         return cls.merged([pool])
 
     def _note_roles(self, node: ast.AST, skipped: set[ast.AST]) -> None:

@@ -6,9 +6,12 @@ import ast
 import builtins
 import sys
 import types
+from collections import ChainMap
+from collections.abc import Iterable, MutableMapping
 from typing import Any
 
 from ...core.cases import Node, Steps, Value, ref, refs_in, without_step
+from ...core.flow import names_bound
 from ...core.operators import OPERATORS
 from ..program.docstrings import Docstring, example_names
 from ..program.literals import NotLiteral, literal
@@ -24,31 +27,52 @@ _SHOWING = ("print", "pprint", "list", "tuple", "sorted")
 
 def example_cases(docstring: Docstring) -> list[tuple[Steps, int]]:
     """Each case with the line of the example that states its result, or 0 if none does."""
-    reader = _Reader(example_names(docstring.module))
+    reader = Reader(example_names(docstring.module))
     cases = []
     for example in docstring.examples:
         before = len(reader.steps)
         try:
-            for statement in ast.parse(example.source).body:
-                reader.statement(statement)
-        except (NotLiteral, SyntaxError, ValueError):
-            del reader.steps[before:]
-            reader.forget_variables_from(before)
+            is_read = reader.read(*ast.parse(example.source).body)
+        except (SyntaxError, ValueError):
+            is_read = reader.is_exact = False
+        if not is_read:
             continue
         if len(reader.steps) > before and len(steps := reader.case()) <= _MOST_STEPS:
             cases.append((steps, example.line if example.want and reader.is_exact else 0))
     return cases
 
 
-class _Reader:
+class Reader:
     def __init__(self, names: dict[str, Any]) -> None:
         self.steps: list[Node] = []
         # False once an example has been left out or changed, so that results may differ.
         self.is_exact = True
-        self._names = vars(builtins) | names
+        self._names: MutableMapping[str, Any] = ChainMap({}, names, vars(builtins))
         self._variables: dict[str, Value] = {}
 
-    def forget_variables_from(self, step: int) -> None:
+    def within(self, hidden: Iterable[str]) -> Reader:
+        """For the body of a function with these parameters."""
+        inner, unknown = Reader({}), set(hidden)
+        inner._names = ChainMap(dict.fromkeys(unknown), self._names)
+        inner._variables = {n: v for n, v in self._variables.items() if n not in unknown}
+        return inner
+
+    def read(self, *statements: ast.stmt) -> bool:
+        """False, with no step added, unless they are plain calls on plain values."""
+        before = len(self.steps)
+        try:
+            for statement in statements:
+                self.statement(statement)
+        except (NotLiteral, ValueError):
+            del self.steps[before:]
+            self._forget_variables_from(before)
+            for name in names_bound(*statements):
+                self._variables.pop(name, None)
+                self._names[name] = None
+            return False
+        return True
+
+    def _forget_variables_from(self, step: int) -> None:
         self.is_exact = False
         self._variables = {
             name: value

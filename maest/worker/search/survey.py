@@ -11,6 +11,7 @@ from .knowledge import Knowledge
 
 def survey(knowledge: Knowledge) -> dict[str, Any]:
     catalog, probes = knowledge.catalog, knowledge.probes
+    contracts = knowledge.contracts.by_unit if knowledge.contracts else {}
     modules = [
         {
             "name": source.module,
@@ -30,6 +31,9 @@ def survey(knowledge: Knowledge) -> dict[str, Any]:
             "goals": unit.goals,
             "branches": unit.branches,
             "is_entry": bool(catalog.entries.get(unit)),
+            "pairs": unit.pairs,
+            "is_changed": unit in knowledge.changed,
+            "has_preconditions": unit in contracts and bool(contracts[unit].requires),
         }
         for unit in catalog.units.values()
     ]

@@ -24,10 +24,11 @@ def _fresh(operation: Operation, values: Values) -> Steps | None:
     return receiver and (receiver, values.step(operation, ref(0)))
 
 
-def at_random(campaign: Campaign, unit: Unit) -> Iterator[Steps]:
+def at_random(campaign: Campaign, unit: Unit, knows_source: bool = False) -> Iterator[Steps]:
     """Black-box: values come from the signature alone."""
     values, operations = campaign.values, campaign.catalog.entries[unit]
-    values.near = values.far = Constants()
+    if not knows_source:
+        values.near = values.far = Constants()
     while steps := _fresh(values.pick(operations), values):
         yield steps
 

@@ -3,29 +3,31 @@
 from __future__ import annotations
 
 import contextlib
-import math
-import signal
 import sys
 from dataclasses import dataclass, field
 from types import FrameType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ...core.cases import Node, Steps, encode
 from ...core.goals import Rank
 from ...core.operators import OPERATORS
-from ..confinement.guard import Guard, is_importing
+from ..confinement.guard import Guard
 from ..forks import Channel
-from ..program.catalog import Catalog
+from ..judging.differences import Divergence, Outcome, Recording
 from ..program.literals import NotLiteral, literal
 from ..program.operations import Operation
-from ..program.probes import OUTCOMES, Probes
+from ..program.probes import OUTCOMES
 from ..program.returns import Returns
 from ..program.shapes import ANY, Fit, fit
 from ..program.validity import Validity
-from ..running import Run, is_deliberate, is_within, origin
+from ..running import Run, is_deliberate, is_within, origin, own_frames
+from ..specification.libraries import is_violation
+from ..specification.model import Broken
+from .timer import Timer
 
-_TICK_SECONDS = 0.01
-_IMPORT_TICKS = 500
+if TYPE_CHECKING:
+    from .knowledge import Knowledge
+
 _MOST_HELPER_CALLS = 6
 # Signs of a wrong argument or of the worker's own limits, never behaviour to hold the code to.
 _MISUSE = (TypeError, AttributeError, RecursionError, ImportError, SystemError, NameError)
@@ -33,10 +35,6 @@ _TRANSPARENT = {
     name for name, op in OPERATORS.items() if not op.is_statement and name != "__contains__"
 }
 _VALUE, _TRUE, _FALSE, _NONE, _RAISED = range(len(OUTCOMES))
-
-
-class _Expired(BaseException):
-    pass
 
 
 @dataclass(slots=True)
@@ -49,51 +47,59 @@ class Trial:
     raised: bool = False
     suspicion: str = ""
     classes: list[type] = field(default_factory=list)
+    # The kind and place of an exception that the code may not have meant.
+    site: str = ""
+    # An oracle that should look at the case, and what the cases like it have in common.
+    lead: tuple[str, str] | None = None
+    divergence: Divergence | None = None
     # Only a careful trial has these; otherwise its goals are in `Probes.hits`.
     goals: frozenset[int] = frozenset()
     operations: list[Operation | None] = field(default_factory=list)
     operands: list[tuple[Any, Any]] = field(default_factory=list)
+    validity: Validity | None = None
+    finishes: tuple[str, ...] = ()
+    stubs: tuple[str, ...] = ()
+
+    @property
+    def entry(self) -> str:
+        """The unit that the case is a test of: the last one that it calls."""
+        return next((op.unit.name for op in reversed(self.operations) if op and op.unit), "")
 
 
-class Trials:
-    def __init__(self, catalog: Catalog, probes: Probes, guard: Guard, channel: Channel) -> None:
-        self.catalog = catalog
-        self.probes = probes
-        self.limit = 0.05
-        self._guard = guard
-        self._channel = channel
-        self._packages = frozenset(name.partition(".")[0] for name in catalog.sources)
-        self._ticks_left = math.inf
-        self._expired = False
-        self._posted, self._modules = "", 0
-        # One steady timer costs less than setting one for each case.
-        signal.signal(signal.SIGALRM, self._tick)
-        signal.setitimer(signal.ITIMER_REAL, _TICK_SECONDS, _TICK_SECONDS)
+class Trials(Timer):
+    """`error`, `results` and `outcomes` are those of the latest case."""
 
-    def _tick(self, *_: object) -> None:
-        self._ticks_left -= 1
-        if self._ticks_left < 0 and self._ticks_left > -_IMPORT_TICKS and is_importing():
-            # An import inside a function is slow only once, and must not be left half done.
-            self._channel.post(self._posted, self.limit)
-        elif self._ticks_left < 0 and self._modules != len(sys.modules):
-            self._modules, self._ticks_left = len(sys.modules), self.limit / _TICK_SECONDS
-        elif self._ticks_left < 0:
-            self._expired = True
-            raise _Expired
+    def __init__(self, knowledge: Knowledge, guard: Guard, channel: Channel) -> None:
+        super().__init__(guard, channel)
+        self.catalog = knowledge.catalog
+        self.probes = knowledge.probes
+        self.packages = frozenset(name.partition(".")[0] for name in self.catalog.sources)
+        self.error: BaseException | None = None
+        self.results: list[Any] = []
+        self.outcomes: tuple[Outcome, Outcome] | None = None
+        self._contracts = knowledge.contracts
+        self._rivalry = knowledge.rivalry
 
-    def quick(self, steps: Steps, watch: bool = False) -> Trial:
+    @property
+    def is_within_domain(self) -> bool:
+        return bool(self._contracts and self._contracts.admitted)
+
+    def quick(self, steps: Steps, watch: bool = False, text: str = "") -> Trial:
         """Takes the arguments to be valid, so its rank may be too good."""
-        return self._run(steps, Run(), watch)
+        return self._run(steps, Run(), watch, text=text)
 
     def careful(self, steps: Steps) -> Trial:
         validity = Validity(self.catalog)
-        trial = self._run(steps, Run(validity.check), watch=True)
+        trial = self._run(steps, run := Run(validity.check), watch=True)
+        trial.validity = validity
+        trial.operations = [self.operation(step, trial.classes) for step in trial.steps]
+        trial.finishes = tuple(run.finishes.get(index, "") for index in range(len(trial.steps)))
+        trial.stubs = tuple(self._contracts.stubbed) if self._contracts else ()
         if trial.stopped:
             return trial
         trial.goals = frozenset(self.probes.hits)
         trial.operands = self.probes.operands[1:]
-        trial.operations = [self.operation(step, trial.classes) for step in trial.steps]
-        if validity.fit is Fit.NO:
+        if validity.strict_fit is Fit.NO:
             is_handled = trial.rank is Rank.CLEAN and not trial.suspicion
             trial.rank, trial.suspicion = Rank.ILL_TYPED if is_handled else Rank.UNFIT, ""
         elif trial.suspicion.startswith("return"):
@@ -105,6 +111,9 @@ class Trials:
         if trial.suspicion:
             trial.rank = Rank.UNFIT
         return trial
+
+    def profiled(self, steps: Steps, note: Any) -> None:
+        self._run(steps, Run(), watch=False, profile=note)
 
     def helper_calls(self, steps: Steps) -> list[Steps]:
         """The calls that a case makes to private functions with a return annotation, as cases."""
@@ -121,8 +130,8 @@ class Trials:
                     )
                     calls[encode(step)] = (step,)
 
-        if self.catalog.helpers:
-            self._run(steps, Run(), watch=False, profile=note)
+        if self.catalog.helpers and not self._rivalry:
+            self.profiled(steps, note)
         return list(calls.values())
 
     def operation(self, step: Node, classes: list[type]) -> Operation | None:
@@ -132,46 +141,39 @@ class Trials:
         ]
         return self.catalog.operation(step, operands)
 
-    def _run(self, steps: Steps, run: Run, watch: bool, profile: Any = None) -> Trial:
-        guard, probes = self._guard, self.probes
-        self._posted, self._modules = encode(steps), len(sys.modules)
-        self._channel.post(self._posted, self.limit)
+    def _run(
+        self, steps: Steps, run: Run, watch: bool, profile: Any = None, text: str = ""
+    ) -> Trial:
+        probes, rivalry = self.probes, self._rivalry
+        if self.error is not None:
+            # Breaks the cycle through the frames, which only the collector could free.
+            self.error.__traceback__ = None
+        self.posted = text or encode(steps)
         probes.hits.clear()
         probes.operands[:] = [(None, None)] if watch else ()
-        guard.output.size = 0
-        guard.watching = True
-        error: BaseException | None = None
-        try:
-            try:
-                self._ticks_left = self.limit / _TICK_SECONDS
-                if profile:
-                    sys.setprofile(profile)
-                run.steps(steps)
-            finally:
-                if profile:
-                    sys.setprofile(None)
-                self._ticks_left = math.inf
-        except BaseException as caught:
-            self._ticks_left = math.inf
-            error = caught
-        if guard.wrote:
-            guard.watching = False
-            guard.enter_empty_folder()
-
-        trial = Trial(steps[: len(run.results) + 1], classes=list(map(type, run.results)))
-        if guard.attempts:
-            trial.stopped = "blocked", guard.attempts[0]
-        elif self._expired:
-            trial.stopped = "timed_out", f"run for over {self.limit:g} s"
-        elif isinstance(error, MemoryError):
-            trial.stopped = "out_of_memory", "use more memory than a case may"
+        if self._contracts:
+            self._contracts.reset()
+        if rivalry:
+            rivalry.prepare(self)
+            run = Recording(run)
+        if profile:
+            error = self.timed(lambda: _profiled(run, steps, profile), self.limit)
         else:
+            error = self.timed(run.steps, self.limit, steps)
+        self.error, self.results = error, run.results
+        trial = Trial(steps[: len(run.results) + 1], classes=list(map(type, run.results)))
+        trial.stopped = self.stop
+        if isinstance(error, Broken) and not self.guard.attempts:
+            trial.raised, trial.lead = True, (error.details["oracle"], error.details["cause"])
+        elif not trial.stopped:
             self._rate(trial, run, error)
-        guard.attempts.clear()
-        self._expired = False
-        if error is not None:
-            # Breaks the cycle through this frame, which only the collector could free.
-            error.__traceback__ = None
+        if rivalry and isinstance(run, Recording):
+            self.outcomes = rivalry.outcome(self, run, error), rivalry.on_other(self, trial.steps)
+            trial.divergence = found = rivalry.divergence(self, *self.outcomes)
+            trial.suspicion, trial.lead = "", None
+            if found:
+                step = trial.steps[min(found.step, len(trial.steps) - 1)]
+                trial.rank, trial.lead = Rank.UNFIT, ("differential", f"{found.kind} {step.name}")
         return trial
 
     def _rate(self, trial: Trial, run: Run, error: BaseException | None) -> None:
@@ -183,20 +185,51 @@ class Trials:
             )
             if operation and operation.unit and _breaks_promise(operation, result):
                 trial.suspicion = f"return {operation.unit.name}"
+            if run.finishes and run.finishes.get(len(trial.steps) - 1) == "take":
+                last = trial.steps[-1]
+                trial.lead = "termination", f"{last.name} {last.keywords} {len(set(last.args))}"
         else:
             trial.raised, outcome = True, _RAISED
-            if isinstance(error, Exception | SystemExit) and is_deliberate(error, self._packages):
-                trial.rank = Rank.CLEAN
-            elif isinstance(error, NameError):
-                trace = origin(error)
-                # A global that another function sets is a matter of calling that one first.
-                is_unset = error.name in self.catalog.set_later
-                if is_within(trace.tb_frame, self._packages) and not is_unset:
-                    trial.suspicion = f"name {trace.tb_frame.f_code.co_filename}:{trace.tb_lineno}"
-            elif isinstance(error, Exception | SystemExit) and not isinstance(error, _MISUSE):
-                trial.rank = Rank.INCIDENTAL
+            self._rate_error(trial, error)
         if operation and operation.unit and trial.rank is Rank.CLEAN:
             self.probes.hits.add(operation.unit.first_outcome + outcome)
+
+    def _rate_error(self, trial: Trial, error: BaseException) -> None:
+        if not isinstance(error, Exception | SystemExit):
+            return
+        if is_deliberate(error, self.packages):
+            trial.rank = Rank.CLEAN
+            if type(error) is not AssertionError:
+                return
+        elif isinstance(error, NameError):
+            trace = origin(error)
+            # A global that another function sets is a matter of calling that one first.
+            if (
+                is_within(trace.tb_frame, self.packages)
+                and error.name not in self.catalog.set_later
+            ):
+                trial.suspicion = f"name {trace.tb_frame.f_code.co_filename}:{trace.tb_lineno}"
+            return
+        elif is_violation(error):
+            trial.lead = (
+                "specification",
+                f"{trial.steps[-1].name} {origin(error).tb_lineno} {type(error)}",
+            )
+            return
+        elif not isinstance(error, _MISUSE):
+            trial.rank = Rank.INCIDENTAL
+        if frames := own_frames(error, self.packages):
+            frame, line = frames[0 if isinstance(error, RecursionError) else -1]
+            trial.site = f"{type(error).__name__} {frame.f_code.co_filename}:{line}"
+            trial.lead = "unintended_exception", trial.site
+
+
+def _profiled(run: Run, steps: Steps, profile: Any) -> None:
+    sys.setprofile(profile)
+    try:
+        run.steps(steps)
+    finally:
+        sys.setprofile(None)
 
 
 def _breaks_promise(operation: Operation, result: Any) -> bool:

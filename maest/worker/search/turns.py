@@ -10,7 +10,7 @@ import functools
 import importlib
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, field
 from random import Random
 from typing import Any
@@ -20,14 +20,17 @@ from ...core.goals import Rank, unpack
 from ...core.shrinking import shrink
 from ..confinement.cell import Cell
 from ..forks import Channel, Death, Forks
+from ..judging.lab import examined
 from ..program.loading import importing
 from ..program.shapes import Fit
 from ..program.units import Unit
 from ..program.validity import Validity
 from ..running import Run
 from .campaign import Campaign, Effort
+from .checks import CHECKS
 from .given import given_cases
 from .knowledge import Knowledge
+from .tables import table_cases
 from .testers import TESTERS
 from .trials import Trials
 
@@ -92,6 +95,10 @@ class Turn:
             self._suspicions.add(candidate["suspicion"])
             for goal in candidate["goals"]:
                 self._ranks[goal] = min(self._ranks[goal], candidate["rank"])
+        elif suspect := message.get("suspect"):
+            if self._is_repeatable(suspect):
+                self.candidates.append(suspect)
+                self._suspicions.add(suspect["suspicion"])
         elif incident := message.get("incident"):
             self.incidents.append(incident)
         elif "imported" in message:
@@ -108,11 +115,22 @@ class Turn:
             self.efforts.append(message["effort"])
             del self._waiting[0]
 
+    def _is_repeatable(self, suspect: dict[str, Any]) -> bool:
+        """What only the search's earlier cases brought on must not stand in a real fault's way."""
+        oracle = suspect["suspicion"].partition(" ")[0]
+        if oracle in ("termination", "performance"):
+            return True
+        found = [
+            examined(self.knowledge, self.cell, self.forks, suspect, is_confirming=False)
+            for _ in range(1 + (oracle == "differential"))
+        ]
+        return bool(found[0]) and found[0] == found[-1]
+
     def _work(self, channel: Channel) -> None:
         knowledge = self.knowledge
         self.cell.tighten()
         imported = set(sys.modules)
-        trials = Trials(knowledge.catalog, knowledge.probes, self.cell.guard, channel)
+        trials = Trials(knowledge, self.cell.guard, channel)
         rng = Random(f"{self.request['seed']}/{self._forked}")
         campaign = Campaign(knowledge, trials, channel, self._ranks, self._suspicions, rng)
         for seed in self._seeds:
@@ -130,26 +148,37 @@ class Turn:
                 knowledge.module_constants[unit.module],
             )
             values.own_classes = knowledge.classes[unit.module]
-            for owner, cases in knowledge.examples_for(unit):
-                if self.request["tester"] == "search" and owner not in offered:
+            campaign.inquiry.unit = unit.name
+            for owner, cases in self._examples(campaign, unit):
+                if owner not in offered:
                     offered.add(owner)
                     # Said first, so that an example which kills the child does so only once.
                     channel.send({"examples": owner})
-                    for steps, line in cases:
-                        campaign.offer_example(steps, line, unit.module)
+                    for steps, place in cases:
+                        campaign.offer_example(steps, place)
             share = assignment["share"] / sum(a["share"] for a in self._waiting[position:])
-            proposals = self._proposals(campaign, unit, channel)
+            proposals = self._proposals(campaign, unit, assignment["given"], channel)
             channel.send({"effort": asdict(campaign.spend(unit, proposals, left * share))})
             if new := [name for name in sys.modules if name not in imported]:
                 imported.update(new)
                 channel.send({"imported": new})
 
-    def _proposals(self, campaign: Campaign, unit: Unit, channel: Channel) -> Iterator[Steps]:
-        if self.request["tester"] in TESTERS:
-            return TESTERS[self.request["tester"]](campaign, unit)
-        cases = given_cases(
-            campaign, unit, self.request["given"], lambda why: channel.send({"refusal": why})
-        )
+    def _examples(
+        self, campaign: Campaign, unit: Unit
+    ) -> Iterator[tuple[str, Iterable[tuple[Steps, str]]]]:
+        contracts = self.knowledge.contracts
+        if contracts and unit in contracts.by_unit:
+            yield f"table of {unit.name}", table_cases(contracts.by_unit[unit], campaign.values)
+        if self.request["tester"] == "search":
+            yield from self.knowledge.examples_for(unit)
+
+    def _proposals(
+        self, campaign: Campaign, unit: Unit, solved: list[dict[str, str]], channel: Channel
+    ) -> Iterator[Steps]:
+        if tester := (TESTERS | CHECKS).get(self.request["tester"]):
+            return tester(campaign, unit)
+        given = solved or self.request["given"]
+        cases = given_cases(campaign, unit, given, lambda why: channel.send({"refusal": why}))
         return (steps for steps in cases if encode(steps) not in self._fatal)
 
     def _mourn(self, death: Death, unit: str, seconds: float) -> None:
@@ -161,6 +190,7 @@ class Turn:
         if (
             death.kind == "crashed"
             and death.posted
+            and not self.knowledge.rivalry
             and self._crashes(decode(death.posted), suspicion)
         ):
             crashes = functools.partial(self._crashes, site=suspicion)
@@ -180,7 +210,7 @@ class Turn:
 
         def stop_if_invalid(*call: Any) -> None:
             validity.check(*call)
-            if validity.fit is Fit.NO:
+            if validity.strict_fit is Fit.NO:
                 raise TypeError
 
         def work(channel: Channel) -> None:

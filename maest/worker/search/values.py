@@ -40,6 +40,8 @@ _CLASSES = tuple(Node("name", f"builtins:{name}") for name in ("int", "str", "li
 _LENGTHS = (0, 1, 1, 2, 2, 3, 3, 4, 5, 8)
 _DEPTH = 3
 _REMEMBERED = 24
+# Code that compares two arguments has a boundary where they are equal.
+_EQUAL_ARGUMENTS = 0.15
 
 
 class Values(Scalars):
@@ -77,6 +79,10 @@ class Values(Scalars):
             args += [self.argument(signature.more, depth) for _ in range(more)]
         while signature.more_named and self.random() < 0.3:
             named[self.keyword()] = self.argument(signature.more_named, depth)
+        if len(args) > 1 and self.random() < _EQUAL_ARGUMENTS:
+            one, other = self.pick(args), self.below(len(args))
+            if getattr(one, "name", type(one)) == getattr(args[other], "name", type(args[other])):
+                args[other] = one
         return operation.step(receiver, args + list(named.values()), list(named))
 
     def keyword(self) -> str:

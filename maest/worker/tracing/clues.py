@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
-from ..program.units import Function
+from ...core.flow import Function
 from .outline import WORD, Outline, first_line, statements
 
 _MOST_LINES = 500

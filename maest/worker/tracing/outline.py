@@ -12,7 +12,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ..program.units import Function
+from ...core.flow import Function
 
 SEEN = "__maest_seen__"
 # These compile a function from its bytecode, and would refuse a probe.

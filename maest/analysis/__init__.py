@@ -1,0 +1,1 @@
+"""Static testing: reads the code, and runs none of it."""

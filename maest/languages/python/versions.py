@@ -1,0 +1,106 @@
+"""Finds the other version's code, for `--against`. The working tree and git's index stay as they are."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from ...core.errors import UsageError
+from ...core.text import printable
+from ...ontology.program import Module
+from ...store.database import state_folder
+
+_REVISIONS_KEPT = 4
+
+
+def other_version(root: Path, named: str) -> Path:
+    """A folder as it is; or else a git revision, copied under `.maest/cache/`."""
+    if named and (folder := root / os.path.expanduser(named)).is_dir():
+        return folder.resolve()
+    prefix = _git(root, "rev-parse", "--show-prefix")
+    tree = (
+        None
+        if prefix is None
+        else _git(root, "rev-parse", "--verify", "-q", "--end-of-options", f"{named}^{{tree}}")
+    )
+    if not tree:
+        where = (
+            "nor a revision that this clone has"
+            if prefix is not None
+            else "and this is no git repository"
+        )
+        raise UsageError(f"against is {printable(named)!r}, which is not a folder, {where}")
+    if not (tree := _git(root, "rev-parse", "--verify", "-q", f"{tree}:{prefix}")):
+        raise UsageError(f"{printable(named)} does not have this folder")
+    cache = state_folder(root) / "cache" / "revisions"
+    cache.mkdir(parents=True, exist_ok=True)
+    if not (cache / tree).is_dir():
+        _check_out(root, tree, cache / tree)
+    os.utime(cache / tree)
+    for old in sorted(cache.glob("[!.]*"), key=os.path.getmtime)[:-_REVISIONS_KEPT]:
+        shutil.rmtree(old, ignore_errors=True)
+    return cache / tree
+
+
+def _check_out(root: Path, tree: str, place: Path) -> None:
+    top = Path(_git(root, "rev-parse", "--show-toplevel") or root)
+    with tempfile.TemporaryDirectory(prefix=".", dir=place.parent) as scratch:
+        index = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_LFS_SKIP_SMUDGE": "1"}
+        for step in (
+            ["read-tree", "--no-sparse-checkout", tree],
+            ["checkout-index", "-a", f"--prefix={scratch}/files/"],
+        ):
+            if _git(top, *step, **index) is None:
+                raise UsageError("git could not give that revision's files; is the clone partial?")
+        Path(scratch, "files").mkdir(exist_ok=True)
+        if not place.exists():
+            os.rename(f"{scratch}/files", place)
+
+
+def _git(folder: Path, *arguments: str, **variables: str) -> str | None:
+    try:
+        done = subprocess.run(
+            ["git", *arguments], cwd=folder, env=os.environ | variables, capture_output=True
+        )
+    except (OSError, ValueError):
+        return None
+    return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
+
+
+def homes_in(other: Path, root: Path, modules: Iterable[Module]) -> dict[str, str]:
+    """For each top-level name that is to come from the other version, the folder that has it."""
+    homes: dict[str, str] = {}
+    for module in modules:
+        top, file = module.name.partition(".")[0], Path(module.file)
+        base = file.parents[module.name.count(".") + (file.name == "__init__.py")]
+        is_own = base.is_relative_to(root) and "-packages" not in base.name
+        places = [other / base.relative_to(root)] if is_own else []
+        places += [
+            other,
+            other / "src",
+            *other.glob("lib/python*/site-packages"),
+            *[other.parent] * (other.name == top),
+        ]
+        if home := next((place for place in places if top in _importable(place)), None):
+            # The project's other modules changed with it; libraries that lie beside it did not.
+            names = (
+                _importable(home) & _importable(base)
+                if is_own and "-packages" not in home.name
+                else {top}
+            )
+            homes |= {name: str(home) for name in names if name not in homes}
+    return homes
+
+
+def _importable(folder: Path) -> set[str]:
+    entries = list(folder.iterdir()) if folder.is_dir() else []
+    return {
+        entry.stem
+        for entry in entries
+        if entry.stem.isidentifier()
+        and (entry.suffix == ".py" or (entry.is_dir() and next(entry.rglob("*.py"), None)))
+    }

@@ -1,0 +1,137 @@
+"""What is unusual about a case's values, and the cases next to it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+from ...core.cases import COLLECTIONS, Node, Steps, Value, call, places, put, with_args
+
+Path = tuple[int, ...]
+
+_DATES = ("datetime:date", "datetime:datetime", "datetime:time")
+
+
+def leaves(steps: tuple[Value, ...]) -> Iterator[tuple[Path, Value]]:
+    """Numbers, texts and collections. A date or a decimal is one value, not its parts."""
+    whole: Path = (-1,)
+    for path, value in places(steps):
+        if path[: len(whole)] != whole:
+            whole = (
+                path
+                if getattr(value, "name", "") in (*_DATES, "decimal:Decimal", "datetime:timedelta")
+                else whole
+            )
+            if (
+                path == whole
+                or not isinstance(value, Node)
+                or value.kind in (*COLLECTIONS, "bytes")
+            ):
+                yield path, value
+
+
+def oddity(value: Value) -> str:
+    """Empty for an ordinary value."""
+    match value:
+        case None:
+            return "none"
+        case bool():
+            return ""
+        case int() | float():
+            return (
+                "infinite"
+                if value != value or value in (math.inf, -math.inf)
+                else "zero"
+                if not value
+                else "negative" * (value < 0)
+            )
+        case str(text) | Node("bytes", text):
+            return "empty" * (not text.strip())
+        case Node("call", "decimal:Decimal", [str(text)]):
+            return "zero" if not text.strip("-0.") else "negative" * text.startswith("-")
+        case Node("call", "datetime:timedelta", parts):
+            return "zero" if not any(parts) else "negative" * ("negative" in map(oddity, parts))
+    return "empty" * (value.kind in COLLECTIONS and not value.args)
+
+
+def ordinary(value: Value) -> list[Value]:
+    """What may stand in for an odd value."""
+    match value:
+        case int() | float():
+            return [type(value)(2)]
+        case str():
+            return ["abc"]
+        case Node("bytes"):
+            return [Node("bytes", "abc")]
+        case Node("call", name):
+            return [call(name, "2" if "Decimal" in name else 2)]
+        case Node(kind):
+            items: list[Value] = [1, "a", Node("list", "", (1,))]
+            return [
+                with_args(value, ("a", item) if kind == "dict" else (item, item)) for item in items
+            ]
+    return []
+
+
+def passes_code(steps: Steps) -> bool:
+    """Whether it hands over a function or a class, or calls one of which nothing is known."""
+    nodes = (value for _, value in places(steps) if isinstance(value, Node))
+    return any(
+        n.kind in ("lambda", "returning", "invoke")
+        or (n.kind == "name" and n.name.startswith("builtins:"))
+        for n in nodes
+    )
+
+
+def magnitude(steps: Steps) -> float:
+    """The largest of its finite numbers."""
+    numbers = (abs(value) for _, value in leaves(steps) if isinstance(value, int | float))
+    return max((number for number in numbers if number < math.inf), default=0)
+
+
+def length(steps: Steps) -> int:
+    sizes = (
+        len(v) if isinstance(v, str) else len(v.args or v.name * (v.kind == "bytes"))
+        for _, v in leaves(steps)
+        if isinstance(v, str | Node)
+    )
+    return max(sizes, default=0)
+
+
+def _next_to(value: Value) -> list[Value]:
+    match value:
+        case None | bool():
+            return []
+        case int() | float():
+            return [
+                n
+                for n in (value + 1, value - 1, value * 2, value + 2)
+                if n and (n > 0 or value < 0)
+            ]
+        case str(text):
+            changed = [
+                text + "a",
+                text + "1",
+                text[:-1],
+                text[1:],
+                "a" + text[1:],
+                text[:-1] + "a",
+                "abc",
+            ]
+            return [other for other in dict.fromkeys(changed) if other and other != text]
+        case Node("bytes", text):
+            return [Node("bytes", str(other)) for other in _next_to(text)]
+        case Node("call", name, args) if name in _DATES and args[2:]:
+            return [with_args(value, (*args[:2], day, *args[3:])) for day in _next_to(args[2])[:2]]
+        case Node(kind, _, args) if args and kind in ("list", "tuple"):
+            return [
+                with_args(value, items) for items in (args * 2, args + args[:1], args[1:]) if items
+            ]
+    return ordinary(value)
+
+
+def neighbours(steps: Steps, kind: type = object) -> Iterator[list[Steps]]:
+    """For each value of the case, the cases that differ a little in that one."""
+    for path, value in leaves(steps):
+        if isinstance(value, kind) and (others := _next_to(value)):
+            yield [put(steps, path, other) for other in others]

@@ -1,0 +1,188 @@
+"""Tries the laws on the objects that a case makes."""
+
+from __future__ import annotations
+
+import collections.abc as abc
+import copy
+import functools
+import itertools
+import pickle
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from ...core.breaches import DOUBTFUL, Breach
+from ...core.cases import Steps, encode, refs_in, without_step
+from ...core.laws import COPYING, LAWS
+from ..program.catalog import member
+from ..program.naming import is_private
+from ..program.shapes import Fit
+from ..running import Run, is_deliberate, message_of, own_frames
+from . import inputs
+from .comparing import shown
+
+if TYPE_CHECKING:
+    from ..search.trials import Trial
+    from .lab import Lab
+
+# How many objects each law is tried on, by the number of its operands.
+_MOST_OBJECTS = {1: 12, 2: 24, 3: 9}
+_SECONDS = 0.25
+_HOOKS = ("copy", "deepcopy", "reduce", "reduce_ex", "getstate", "setstate", "getnewargs")
+_REFUSAL = re.compile(
+    r"(cannot|can't|unable to) (be )?(pickle|get local|serializ|create)|__slots__", re.IGNORECASE
+)
+
+
+@functools.cache
+def _test(law: str) -> Callable[..., Any]:
+    source = LAWS[law].template.format(*"abc")
+    return eval(f"lambda a, b=0, c=0: {source}", {"copy": copy, "pickle": pickle})  # type: ignore[no-any-return]
+
+
+def broken_laws(lab: Lab, steps: Steps) -> Iterator[Breach]:
+    with lab.trials.allowing(_SECONDS):
+        trial = lab.trials.careful(steps)
+    validity, results = trial.validity, lab.trials.results
+    if (
+        trial.raised
+        or trial.stopped
+        or not validity
+        or not validity.is_finite
+        or validity.likeness is Fit.NO
+    ):
+        return
+    # A function that was made up may not be one that the object can work with.
+    if inputs.passes_code(steps):
+        return
+    by_class: dict[type, dict[int, Any]] = defaultdict(dict)
+    for index, result in enumerate(results):
+        if type(result) in lab.catalog.classes and not is_private(type(result).__qualname__):
+            by_class[type(result)][index] = result
+    for cls, objects in by_class.items():
+        subject = _Subject(lab, trial, cls, objects)
+        yield from filter(None, map(subject.breach_of, LAWS))
+
+
+class _Subject:
+    def __init__(self, lab: Lab, trial: Trial, cls: type, objects: dict[int, Any]) -> None:
+        self._lab, self._trial, self._cls, self._objects = lab, trial, cls, objects
+
+    def _defines(self, name: str) -> bool:
+        owner = next((base for base in self._cls.__mro__ if f"__{name}__" in vars(base)), None)
+        return owner in self._lab.catalog.classes and member(self._cls, f"__{name}__") is not None
+
+    def _binds(self, law: str) -> bool:
+        needs, cls = LAWS[law].needs.split(), self._cls
+        if law == "len":
+            has_both = issubclass(cls, abc.Collection) or (
+                hasattr(cls, "__len__") and hasattr(cls, "__iter__")
+            )
+            return has_both and not hasattr(cls, "__next__") and any(map(self._defines, needs))
+        if law == "hash":
+            return self._defines("eq") and cls.__hash__ is not None
+        return all(map(self._defines, needs)) and (
+            not law.endswith("_equal") or member(cls, "__eq__") is not object.__eq__
+        )
+
+    def _choices(self, law: str) -> Iterator[tuple[int, ...]]:
+        count, objects = LAWS[law].operands, self._objects
+        if law == "hash":
+            return itertools.combinations(objects, 2)
+        spread = list(objects)[:: -(-len(objects) // _MOST_OBJECTS[count])]
+        return itertools.product(spread, repeat=count)
+
+    def breach_of(self, law: str) -> Breach | None:
+        if not self._binds(law):
+            return None
+        test, objects, packages = _test(law), self._objects, self._lab.trials.packages
+        found: list[Breach] = []
+
+        def work() -> None:
+            for choice in self._choices(law):
+                operands = [objects[index] for index in choice]
+                try:
+                    if test(*operands) is False and self._is_meaningful(law, choice):
+                        return found.append(
+                            self._breach(law, choice, self._account(law, operands), None)
+                        )
+                except Exception as error:
+                    if self._is_failure(law, error) and not is_deliberate(error, packages):
+                        frames = own_frames(error, packages)
+                        place = frames and (frames[-1][0].f_code.co_filename, frames[-1][1])
+                        return found.append(
+                            self._breach(law, choice, message_of(error), place or None)
+                        )
+            return None
+
+        self._lab.trials.timed(work, _SECONDS)
+        return found[0] if found and not self._lab.trials.stop else None
+
+    def _is_meaningful(self, law: str, choice: tuple[int, ...]) -> bool:
+        """A class may build expressions from its operators, or be equal to itself alone."""
+        first, last = self._objects[choice[0]], self._objects[choice[-1]]
+        if law.endswith("_equal"):
+            steps, operands = self._reduced(choice)
+            (run := Run()).steps(steps)
+            return (run.results[operands[0]] == first) is True
+        return len(choice) == 1 or type(first == last) is bool
+
+    def _is_failure(self, law: str, error: Exception) -> bool:
+        if law in COPYING:
+            return not isinstance(error, pickle.PickleError) and not _REFUSAL.search(str(error))
+        return law == "repr"
+
+    def _account(self, law: str, operands: list[Any]) -> str:
+        if law == "len":
+            return f"len is {len(operands[0])}, and iteration gives {sum(1 for _ in operands[0])}"
+        return f"it does not hold for {' and '.join(map(shown, operands))}"
+
+    def _reduced(self, choice: tuple[int, ...]) -> tuple[Steps, tuple[int, ...]]:
+        """Without the steps that have nothing to do with the chosen objects."""
+        steps, needed = self._trial.steps, set(choice)
+        for _ in range(3):
+            needed |= {r for index in needed for r in refs_in(steps[index])}
+            needed |= {index for index, step in enumerate(steps) if refs_in(step) & needed}
+        for index in sorted(set(range(len(steps))) - needed, reverse=True):
+            if shorter := without_step(steps, index):
+                steps, choice = shorter, tuple(c - (c > index) for c in choice)
+        return steps, choice
+
+    def _breach(
+        self, law: str, choice: tuple[int, ...], actual: str, place: tuple[str, int] | None
+    ) -> Breach:
+        cls, catalog = self._cls, self._lab.catalog
+        steps, operands = self._reduced(choice)
+        source, qualname = catalog.classes[cls]
+        needs = LAWS[law].needs.split()[::-1]
+        units = [catalog.unit_of(member(cls, f"__{name}__")) for name in needs]
+        holder = next(filter(None, units), None)
+        is_value = member(cls, "__eq__") is not object.__eq__ or any(map(self._defines, _HOOKS))
+        is_odd = any(inputs.oddity(value) == "none" for _, value in inputs.leaves(steps))
+        is_typed = self._trial.validity and self._trial.validity.likeness is Fit.YES
+        is_wrong_type = law == "repr" and not is_typed and bool(list(inputs.leaves(steps)))
+        is_doubtful = is_wrong_type or (not needs and (not is_value or is_odd))
+        family = law.removesuffix("_equal").replace("deepcopy", "copy")
+        return self._lab.breach(
+            self._trial,
+            "law",
+            cause=f"{family} {holder.name if holder else f'{source.module}.{qualname}'}",
+            headline=f"breaks the law that {LAWS[law].statement}",
+            expected=LAWS[law].statement,
+            actual=actual,
+            grade=DOUBTFUL + 1 if is_doubtful else 0,
+            evidence=""
+            if needs
+            else "the class has value equality, or provides for copies"
+            if is_value
+            else "the class may not be meant for copying",
+            unit=holder.name if holder else f"{source.module}.{qualname}",
+            stack=(place,)
+            if place and holder
+            else (
+                (source.file, holder.spans[0][0] if holder else source.classes[qualname].lineno),
+            ),
+            law=law,
+            operands=operands,
+        )._replace(case=encode(steps), finishes=())
