@@ -110,9 +110,13 @@ def cases_for(kind, options, scratch):
     if not kept.exists():
 
         def of(position):
-            row = next(r for r in table("suites.tsv") if r["source_release"].startswith(SUBJECTS[position]))
+            row = next(
+                r for r in table("suites.tsv") if r["source_release"].startswith(SUBJECTS[position])
+            )
             subject, share = Subject(row, scratch), len(range(position, count, len(SUBJECTS)))
-            made = {"changes": changes, "refactorings": refactorings}[kind](subject, Random(options.seed), share)
+            made = {"changes": changes, "refactorings": refactorings}[kind](
+                subject, Random(options.seed), share
+            )
             return [(str(subject.package), str(file), name, text) for file, name, text in made]
 
         groups = in_lanes(of, range(len(SUBJECTS)), options)
@@ -130,19 +134,34 @@ def compare(case, options):
         (new / inner).write_text(text)
         if not options.crosshair:
             target = f"{new / inner}:{name}"
-            report = maest_test(python, target, "--against", package.parent, "--budget", options.budget)
+            report = maest_test(
+                python, target, "--against", package.parent, "--budget", options.budget
+            )
             first = (report["faults"] or report["worth_a_look"] or [{"call": ""}])[0]
             return bool(report["faults"]), report["seconds"], "; ".join(first["call"].splitlines())
         # It needs the two versions under two names.
         old = Path(shutil.copytree(package, new.with_name("earlier")))
         for source in old.rglob("*.py"):
-            source.write_text(re.sub(rf"(from|import) {package.name}\b", r"\1 earlier", source.read_text()))
+            source.write_text(
+                re.sub(rf"(from|import) {package.name}\b", r"\1 earlier", source.read_text())
+            )
         pair = [f"{module}.{name}", f"earlier{module.removeprefix(package.name)}.{name}"]
         command = [python.with_name("crosshair"), "diffbehavior", *pair]
-        command += ["--per_condition_timeout", str(options.budget), "--max_uninteresting_iterations=0"]
+        command += [
+            "--per_condition_timeout",
+            str(options.budget),
+            "--max_uninteresting_iterations=0",
+        ]
         start, variables = time.monotonic(), os.environ | {"PYTHONPATH": str(new.parent)}
         try:
-            done = subprocess.run(command, cwd=scratch, env=variables, capture_output=True, text=True, timeout=options.budget + 5)
+            done = subprocess.run(
+                command,
+                cwd=scratch,
+                env=variables,
+                capture_output=True,
+                text=True,
+                timeout=options.budget + 5,
+            )
             said = done.stdout
         except subprocess.TimeoutExpired:
             said = ""
@@ -158,19 +177,30 @@ def main():
     parser.add_argument("--budget", type=float, default=5)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--lanes", type=int, default=1, help="runs at once, each on one core")
-    parser.add_argument("--crosshair", action="store_true", help="run it instead; it is not confined")
+    parser.add_argument(
+        "--crosshair", action="store_true", help="run it instead; it is not confined"
+    )
     options = parser.parse_args()
     environment_with(["pytest", CROSSHAIR])
     with tempfile.TemporaryDirectory() as scratch:
         cases = cases_for(options.what, options, Path(scratch))
     numbers = options.only or range(0, len(cases), options.every)
     results = []
-    for number, (differs, seconds, call) in in_lanes(lambda n: compare(cases[n], options), numbers, options):
+    for number, (differs, seconds, call) in in_lanes(
+        lambda n: compare(cases[n], options), numbers, options
+    ):
         results.append((differs, seconds))
         label = f"{number} {Path(cases[number][1]).stem}:{cases[number][2]}"
         show(label, {"differs": differs, "seconds": seconds, "call": call[:150]})
     differing, seconds = zip(*results, strict=True)
-    show(options.what, {"differ": sum(differing), "of": len(results), "median seconds": statistics.median(seconds)})
+    show(
+        options.what,
+        {
+            "differ": sum(differing),
+            "of": len(results),
+            "median seconds": statistics.median(seconds),
+        },
+    )
 
 
 if __name__ == "__main__":

@@ -7,13 +7,16 @@ in the subjects' own environment, which does not have maest.
 import argparse
 import csv
 import hashlib
+import itertools
 import json
 import os
+import queue
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import psutil
@@ -82,13 +85,13 @@ def score(python, module, folder):
     return {"coverage": 100 * share, "green": tests.returncode == 0}
 
 
-def run_maest(python, module, seed, folder, options):
+def run_maest(python, module, seed, folder, budget, core):
     command = [sys.executable, "-m", "maest", "test", module, "--python", python, "--out", "out"]
-    command += ["--budget", str(options.budget), "--seed", str(seed), "--json", "report.json"]
-    row = measure(command, folder, options.core, options.budget + 120)
+    command += ["--budget", str(budget), "--seed", str(seed), "--json", "report.json"]
+    row = measure(command, folder, core, budget + 120)
     report = json.loads((folder / "report.json").read_text())
     # Over the whole budget, messages and forks included, unless the search ended sooner.
-    searched = min(options.budget, report["seconds"])
+    searched = min(budget, report["seconds"])
     return row | {
         "cases/s": sum(tester["cases"] for tester in report["testers"]) / searched,
         "tests": sum(file["tests"] for file in report["files"] if not file["reproducers"]),
@@ -96,14 +99,14 @@ def run_maest(python, module, seed, folder, options):
     }
 
 
-def run_pynguin(python, module, seed, folder, options):
+def run_pynguin(python, module, seed, folder, budget, core):
     packages = ask(python, "import sysconfig; print(sysconfig.get_path('purelib'))")
     command = [environment_with([PYNGUIN]).with_name("pynguin"), "--project-path", packages]
     command += ["--module-name", module, "--output-path", "out", "--seed", str(seed), "--no-rich"]
     command += ["--maximum-search-time", str(PYNGUIN_SEARCH_SECONDS)]
     command += ["--maximum-mutation-time", "10"]
     variables = {"PYNGUIN_DANGER_AWARE": "1", "PYTHONHASHSEED": "0"}
-    return measure(command, folder, options.core, PYNGUIN_DEADLINE_SECONDS, variables)
+    return measure(command, folder, core, PYNGUIN_DEADLINE_SECONDS, variables)
 
 
 def show(label, row):
@@ -132,36 +135,50 @@ def summarise(tool, rows):
         )
 
 
+def subjects_in(listing):
+    with listing.open(encoding="utf-8-sig") as file:
+        subjects = list(csv.DictReader(file, delimiter="\t"))
+    python = environment_with({"pytest", "coverage", *(row["package"] for row in subjects)})
+    return python, [row["module"] for row in subjects]
+
+
+TOOLS = {"maest": run_maest, "pynguin": run_pynguin}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--modules", type=Path, default=HERE / "modules.tsv")
     parser.add_argument("--only", nargs="+", help="module names")
     parser.add_argument("--budget", type=float, default=10)
     parser.add_argument("--seeds", type=int, nargs="+", default=[42])
-    parser.add_argument("--core", type=int, default=min(os.sched_getaffinity(0)))
-    parser.add_argument("--pynguin", action="store_true", help="run it too; it is not confined")
+    parser.add_argument("--cores", type=int, nargs="+", default=[min(os.sched_getaffinity(0))])
+    parser.add_argument(
+        "--tools", nargs="+", choices=TOOLS, default=["maest"], help="Pynguin is not confined"
+    )
     parser.add_argument("--keep", type=Path, help="a folder in which to leave what was written")
     options = parser.parse_args()
 
-    with options.modules.open(encoding="utf-8-sig") as file:
-        subjects = list(csv.DictReader(file, delimiter="\t"))
-    python = environment_with({"pytest", "coverage", *(row["package"] for row in subjects)})
-    modules = [
-        row["module"] for row in subjects if row["module"] in (options.only or [row["module"]])
-    ]
-    tools = {"maest": run_maest} | ({"pynguin": run_pynguin} if options.pynguin else {})
-    rows = {tool: [] for tool in tools}
-    with tempfile.TemporaryDirectory() as scratch:
-        for module in modules:
-            for tool, run in tools.items():
-                for seed in options.seeds:
-                    folder = Path(options.keep or scratch, f"{tool}-{module}-{seed}")
-                    folder.mkdir(parents=True)
-                    row = run(python, module, seed, folder, options)
-                    rows[tool].append(score(python, module, folder) | row)
-                    show(f"{tool} {module} seed {seed}", rows[tool][-1])
-    for tool in tools:
-        summarise(tool, rows[tool])
+    python, modules = subjects_in(options.modules)
+    runs = list(itertools.product(options.only or modules, options.tools, options.seeds))
+    cores = queue.SimpleQueue()
+    for core in options.cores:
+        cores.put(core)
+
+    def run(module, tool, seed):
+        folder = Path(options.keep or scratch, f"{tool}-{module}-{seed}")
+        folder.mkdir(parents=True)
+        try:
+            row = TOOLS[tool](python, module, seed, folder, options.budget, core := cores.get())
+            row = score(python, module, folder) | row
+        finally:
+            cores.put(core)
+        show(f"{tool} {module} seed {seed}", row)
+        return row
+
+    with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(len(options.cores)) as lanes:
+        rows = list(lanes.map(run, *zip(*runs, strict=True)))
+    for tool in options.tools:
+        summarise(tool, [row for row, each in zip(rows, runs, strict=True) if each[1] == tool])
 
 
 if __name__ == "__main__":

@@ -11,10 +11,16 @@ SEEDS = range(3)
 
 for team in TEAMS:
     target = HERE.parent / "examples" / "triangle.py"
-    reports = [maest_test(sys.executable, target, "--methods", team, "--budget", 5, "--seed", s) for s in SEEDS]
+    reports = [
+        maest_test(sys.executable, target, "--methods", team, "--budget", 5, "--seed", s)
+        for s in SEEDS
+    ]
     rows = [
         {name: sum(t[name] for t in r["testers"]) for name in ("cases", "duplicates", "kept")}
-        | {"tester ms": round(1000 * sum(t["seconds"] for t in r["testers"])), "seconds": r["seconds"]}
+        | {
+            "tester ms": round(1000 * sum(t["seconds"] for t in r["testers"])),
+            "seconds": r["seconds"],
+        }
         | r["coverage"]
         for r in reports
     ]

@@ -13,7 +13,7 @@ from pydantic import Field, ValidationError, field_validator
 
 from .core.errors import UsageError
 from .languages.python.versions import other_version
-from .ontology.program import METHODS, USUAL_METHODS, Job, SuiteRequest
+from .ontology.program import METHODS, USUAL_METHODS, Aids, Job, SuiteRequest
 from .ontology.specification import Row, Specification
 from .ontology.statements import Statements
 from .project import project_python, project_settings
@@ -25,7 +25,7 @@ MOST_JOBS = 256
 LONGEST_BUDGET = 7 * 86400
 
 
-class Settings(Statements):
+class Settings(Statements, Aids):
     targets: list[str] = []
     budget: float | None = Field(None, gt=0, le=LONGEST_BUDGET)
     out: Path = Path(STATE_FOLDER, "tests")
@@ -37,9 +37,10 @@ class Settings(Statements):
     spec: list[Path] = []
     methods: list[str] = list(USUAL_METHODS)
     robustness: bool = False
+    ignore_suite: bool = False
     criterion: Literal["branch", "def-use"] = "branch"
 
-    @field_validator("targets", "env", "read", "spec", "methods", mode="before")
+    @field_validator("targets", "env", "read", "spec", "methods", "setup", mode="before")
     @classmethod
     def _one_is_a_list(cls, value: Any) -> Any:
         return [value] if isinstance(value, str | Path) else value
@@ -103,6 +104,8 @@ def job_for(
     else:
         particular["spec"] = _specification([root / path.expanduser() for path in settings.spec])
     particular |= {"methods": _methods(settings), "criterion": settings.criterion}
+    particular["aids"] = Aids(**settings.model_dump(include=set(Aids.model_fields)))
+    particular["ignores_suite"] = settings.ignore_suite
     # Before the search, so that none of it is wasted.
     accepted_ids(root)
     return _job(root, settings, confined=confined, **particular, **_allowed(root, settings))
@@ -155,6 +158,11 @@ def _allowed(root: Path, settings: Settings) -> dict[str, tuple[str, ...]]:
 def _complaint(error: ValidationError, stated: Mapping[str, Any]) -> str:
     first = error.errors()[0]
     name = str(first["loc"][0])
+    if name in Aids.model_fields:
+        example = (
+            '"django:setup"' if name == "setup" else '{ "app.Name" = "tests.helpers:function" }'
+        )
+        return f"{name} in [tool.maest] has {first['input']!r}; write it like {name} = {example}"
     if name in Statements.model_fields and first["loc"][1:]:
         problem = {
             "extra_forbidden": "is no setting; see docs/learning.md, and quote a path with dots",

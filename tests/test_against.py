@@ -61,7 +61,9 @@ CHANGED = {
 
 def git(project, *arguments):
     identity = ["-c", "user.name=t", "-c", "user.email=t@example.com"]
-    done = subprocess.run(["git", *identity, *arguments], cwd=project.root, capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        ["git", *identity, *arguments], cwd=project.root, capture_output=True, text=True, check=True
+    )
     return done.stdout
 
 
@@ -85,7 +87,12 @@ def test_each_change_of_behaviour_is_shown_by_an_input_and_the_tree_is_untouched
     found = {f["unit"].rpartition(".")[2]: f for f in outcome.report["faults"]}
     assert outcome.status == 1 and git(project, "status", "--porcelain") == status
     assert sorted(found) == ["capped", "checked", "fee", "halve", "ordered"]
-    assert [found[name]["call"] for name in ("fee", "capped", "checked", "halve")] == ["fee(73519)", "capped(501)", 'checked("")', "halve(-3)"]
+    assert [found[name]["call"] for name in ("fee", "capped", "checked", "halve")] == [
+        "fee(73519)",
+        "capped(501)",
+        'checked("")',
+        "halve(-3)",
+    ]
     reproducers = [fault["reproducer"] for fault in found.values()]
     assert "5 failed" in project.pytest(*reproducers).stdout
     git(project, "checkout", ".")

@@ -15,7 +15,10 @@ from maest.core.flow import Flow
 def kinds(body):
     tree = ast.parse(f"def f(a: int, b: int, items, self):\n{textwrap.indent(body, ' ')}")
     flow = Flow(function := tree.body[0])
-    return [kind for _, kind, _ in [*in_flow(function, flow), *on_paths(function, flow, Program(tree), 5)]]
+    return [
+        kind
+        for _, kind, _ in [*in_flow(function, flow), *on_paths(function, flow, Program(tree), 5)]
+    ]
 
 
 @pytest.mark.parametrize(
@@ -54,16 +57,27 @@ def test_an_anomaly_is_found_and_its_harmless_twin_is_not(kind, body):
 
 numbers = st.recursive(
     st.sampled_from(["a", "b", "x", "2", "-3", "7"]),
-    lambda inner: st.builds("({} {} {})".format, inner, st.sampled_from("+-"), inner)
-    | st.builds("({} {} {})".format, inner, st.sampled_from(["*", "//", "%"]), st.sampled_from(["3", "-2"]))
-    | inner.map("abs({})".format),
+    lambda inner: (
+        st.builds("({} {} {})".format, inner, st.sampled_from("+-"), inner)
+        | st.builds(
+            "({} {} {})".format,
+            inner,
+            st.sampled_from(["*", "//", "%"]),
+            st.sampled_from(["3", "-2"]),
+        )
+        | inner.map("abs({})".format)
+    ),
     max_leaves=3,
 )
 tests = st.builds("{} {} {}".format, numbers, st.sampled_from(["<", "==", ">=", "!="]), numbers)
 blocks = st.recursive(
     numbers.map("x = {}".format) | numbers.map("return {}".format),
-    lambda inner: st.builds("{}\n{}".format, inner, inner)
-    | st.builds("if {}:\n{}".format, tests, inner.map(lambda block: textwrap.indent(block, " "))),
+    lambda inner: (
+        st.builds("{}\n{}".format, inner, inner)
+        | st.builds(
+            "if {}:\n{}".format, tests, inner.map(lambda block: textwrap.indent(block, " "))
+        )
+    ),
     max_leaves=5,
 )
 

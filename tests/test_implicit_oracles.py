@@ -126,7 +126,14 @@ def test_broken_laws_are_found_and_classes_that_keep_them_are_left_alone(project
     )
     outcome = project.test("app.py", budget=5)
     laws = {unit for unit, oracle in found(outcome) if oracle == "law"}
-    assert laws == {"Span.__hash__", "Rank.__lt__", "Bag.__iter__", "Label.__repr__", "Pair", "escape"}
+    assert laws == {
+        "Span.__hash__",
+        "Rank.__lt__",
+        "Bag.__iter__",
+        "Label.__repr__",
+        "Pair",
+        "escape",
+    }
     assert "passed" not in reproduced(project, outcome)
 
 
@@ -160,7 +167,11 @@ def test_hangs_explosions_and_drift_are_found_and_what_is_meant_to_last_is_not(p
         """,
     )
     outcome = project.test("app.py", budget=8)
-    assert found(outcome) == {("down", "termination"), ("is_words", "performance"), ("collect", "reliability")}
+    assert found(outcome) == {
+        ("down", "termination"),
+        ("is_words", "performance"),
+        ("collect", "reliability"),
+    }
     assert found(outcome, "worth_a_look") == {("note", "reliability")}
     assert "3 failed" in reproduced(project, outcome)
 
@@ -212,5 +223,8 @@ def test_def_use_pairs_are_covered_on_request(project):
             return -x
         """,
     )
-    assert project.test("app.py", "--criterion", "def-use").report["def_use"] == {"covered": 6, "pairs": 6}
+    assert project.test("app.py", "--criterion", "def-use").report["def_use"] == {
+        "covered": 6,
+        "pairs": 6,
+    }
     assert project.suite().count("assert f(") == 4

@@ -94,7 +94,7 @@ def test_turns_at_the_same_time_take_different_units():
     ]
 
 
-def candidate(number, goals, rank=Rank.CLEAN, **fields):
+def candidate(number, goals, rank=Rank.RICH, **fields):
     usual = {
         "case": encode([call("m:f", number)]),
         "entry": "m.f",

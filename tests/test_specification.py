@@ -48,8 +48,15 @@ def test_a_faulty_unit_is_stubbed_so_that_its_callers_get_verdicts_of_their_own(
         "shop.total": "total(40)",
     }
     units = {unit["name"]: unit for unit in outcome.report["units"]}
-    assert (units["shop.price"]["verdict"], units["shop.price"]["stubs"]) == ("passed", ["shop.rate"])
-    assert [units[f"shop.{n}"]["context"] for n in ("rate", "price", "total")] == ["unit", "unit", "system"]
+    assert (units["shop.price"]["verdict"], units["shop.price"]["stubs"]) == (
+        "passed",
+        ["shop.rate"],
+    )
+    assert [units[f"shop.{n}"]["context"] for n in ("rate", "price", "total")] == [
+        "unit",
+        "unit",
+        "system",
+    ]
     assert "rate(18)" not in project.suite() and "Verified" in project.suite()
     project.assert_green()
     reproducers = [fault["reproducer"] for fault in found.values()]
@@ -144,7 +151,10 @@ def test_a_contradiction_is_reported_and_not_held_against_the_code(project):
     outcome = project.test("shop.py", "--spec", "rate.csv", "--spec", "spec.py")
     assert (outcome.status, outcome.report["faults"]) == (2, [])
     overlap, unmet = outcome.report["contradictions"]
-    assert overlap["call"] == "rate(18)" and "line 2 says 50, but rate.csv, line 3" in overlap["message"]
+    assert (
+        overlap["call"] == "rate(18)"
+        and "line 2 says 50, but rate.csv, line 3" in overlap["message"]
+    )
     assert (unmet["unit"], "preconditions" in unmet["message"]) == ("shop.total", True)
 
 
@@ -194,5 +204,8 @@ def test_icontract_and_deal_contracts_are_oracles_and_limit_the_inputs(project):
         """,
     )
     found = faults(project.test("app.py", budget=3))
-    assert {unit: f["call"] for unit, f in found.items()} == {"app.capped": "capped(70)", "app.less": "less(1)"}
+    assert {unit: f["call"] for unit, f in found.items()} == {
+        "app.capped": "capped(70)",
+        "app.less": "less(1)",
+    }
     project.assert_green()

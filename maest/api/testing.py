@@ -19,6 +19,7 @@ from ..ontology.messages import Message
 from ..ontology.report import Report, TesterResult
 from ..project import StrPath, project_root
 from ..settings import MOST_JOBS, job_for
+from ..store.corpus import read_corpus
 from ..store.jobs import Jobs
 from .host import host
 
@@ -30,6 +31,7 @@ def test(
     methods: Sequence[str] | None = None,
     robustness: bool | None = None,
     criterion: str | None = None,
+    ignore_suite: bool | None = None,
     budget: float | None = None,
     out: StrPath | None = None,
     python: StrPath | None = None,
@@ -59,9 +61,12 @@ def test(
     if cluster is not None:
         given["jobs"] = MOST_JOBS if jobs is None else jobs
     how = {"spec": spec, "methods": methods, "robustness": robustness, "criterion": criterion}
+    how["ignore_suite"] = ignore_suite
     other = None if against is None else os.fspath(against)
     job, store = job_for(project, given | named | how, not unconfined, other), Jobs(project)
-    job = job.model_copy(update={"earlier_faults": store.earlier_faults()})
+    job = job.model_copy(
+        update={"earlier_faults": store.earlier_faults(), "corpus": read_corpus(job)}
+    )
     if cluster is not None:
         from .submitting import Listener, submit
 

@@ -43,6 +43,7 @@ def test(options: Namespace) -> int:
             methods=options.methods,
             robustness=options.robustness,
             criterion=options.criterion,
+            ignore_suite=options.ignore_suite,
             budget=options.budget,
             out=options.out,
             python=options.python,

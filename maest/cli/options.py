@@ -53,6 +53,12 @@ def parser() -> argparse.ArgumentParser:
     option("--spec", action="append", metavar="FILE", help="a specification in Python, CSV or TOML")
     option("--against", metavar="REV_OR_DIR", help="report only how this version differs from that")
     option("--robustness", action="store_true", default=None, help="also try malformed input")
+    option(
+        "--ignore-suite",
+        action="store_true",
+        default=None,
+        help="write tests also for what the existing ones cover",
+    )
     option("--methods", metavar="LIST", help="use only these built-in testers, such as random,path")
     option("--criterion", metavar="NAME", help="what to cover: branch (default), or def-use too")
     option(

@@ -23,9 +23,11 @@ class Node(NamedTuple):
     | list, tuple, set    |                   | the items                 |
     | dict                |                   | key, value, key, value... |
     | bytes               | Latin-1 text      |                           |
+    | fixed               | text never varied |                           |
+    | clock               | moment, modules   |                           |
     | name                | `module:qualname` |                           |
     | lambda              | its source        |                           |
-    | returning           |                   | what the function returns |
+    | returning           | its parameters    | what the function returns |
     | ref                 | an earlier step   |                           |
     | call                | `module:qualname` | the arguments             |
     | method, get, assign | the attribute     | the object, then the rest |
@@ -47,6 +49,9 @@ CALLS = frozenset({"call", "method", "invoke"})
 
 # A step that gives an iterator takes at most this many items, since it may never end.
 ITEMS_TAKEN = 20
+
+# By their number, the parameters of a function that a case makes up.
+SIGNATURES = {None: "", 0: " ", 1: "_", 2: "_a, _b", 3: "_a, _b, _c"}
 
 encode = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
 
@@ -170,12 +175,14 @@ def _is_well_formed(kind: str, name: str, count: int, steps: int) -> bool:
         case "name" | "call":
             module, _, qualname = name.partition(":")
             return all(map(is_name, [*module.split("."), *qualname.split(".")]))
+        case "fixed" | "clock":
+            return count == 0
         case "lambda":
             return _is_lambda(name)
         case "ref":
             return name.isdecimal() and int(name) < steps
         case "returning":
-            return count == 1
+            return count == 1 and name in SIGNATURES.values()
         case "invoke":
             return count >= 1
         case "method":

@@ -20,6 +20,11 @@ def _enter(manager: Any) -> None:
         pass
 
 
+def _fail_within(manager: Any) -> None:
+    with manager:
+        raise ValueError
+
+
 ARITHMETIC = {
     "add": "+",
     "sub": "-",
@@ -45,6 +50,7 @@ OPERATORS = {
     "__getitem__": Operator("{0}[{1}]", 2, operator.getitem),
     "__setitem__": Operator("{0}[{1}] = {2}", 3, operator.setitem, is_statement=True),
     "__delitem__": Operator("del {0}[{1}]", 2, operator.delitem, is_statement=True),
+    "__exit__": Operator("with {0}:\n    raise ValueError", 1, _fail_within, is_statement=True),
     "__enter__": Operator("with {0}:\n    pass", 1, _enter, is_statement=True),
     **{
         f"__{name}__": Operator(f"{{0}} {sign} {{1}}", 2, getattr(operator, f"__{name}__"))

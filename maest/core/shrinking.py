@@ -17,6 +17,7 @@ from .cases import (
     without_argument,
     without_step,
 )
+from .helpers import MODULE
 
 # A test reads better, and catches more, with a few ordinary values than with zeros and blanks.
 NATURAL_NUMBER = 100
@@ -83,7 +84,7 @@ def _smaller_nodes(node: Node, minimal: bool) -> Iterator[Node]:
         if minimal or len(args) > NATURAL_ITEMS * width:
             for start, stop in _cuts(len(args) // width):
                 yield with_args(node, args[: start * width] + args[stop * width :])
-    elif node.kind in CALLS:
+    elif node.kind in CALLS and not node.name.startswith(MODULE):
         # Named arguments may go, and the last positional one; the receiver stays.
         first = max(len(args) - len(node.keywords) - 1, node.kind != "call")
         for index in range(first, len(args)):

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
-from ..core.cases import decode
+from ..core.cases import decode, encode
 from ..core.goals import Rank
 from ..ontology.evidence import Candidate
 from ..ontology.program import Survey
@@ -41,8 +41,10 @@ class Pool:
             for goal in gains:
                 self.ranks[goal] = candidate.rank
             is_known = candidate.case in self._cases
-            if candidate.example or (
-                (gains or candidate.stubs) and candidate.goals and not is_known
+            if (
+                candidate.example
+                or candidate.was_written
+                or ((gains or candidate.stubs) and candidate.goals and not is_known)
             ):
                 self._add(candidate)
         return suspects
@@ -59,12 +61,14 @@ class Pool:
     def _add(self, candidate: Candidate) -> None:
         if candidate.case not in self._cases:
             self._by_entry[candidate.entry].append(candidate.case)
-            if candidate.rank is Rank.CLEAN:
+            if candidate.rank.is_sound:
                 unit = self._survey.unit[candidate.entry]
                 if "." in unit.qualname:
                     self._by_owner[unit.name.rpartition(".")[0]].append(candidate.case)
                 if candidate.makes_object:
                     self._makers[unit.module].append(candidate.case)
+        elif (known := self._cases[candidate.case]).was_written:
+            candidate = known.model_copy(update={"example": candidate.example or known.example})
         self._cases[candidate.case] = candidate
 
     def seeds(self, units: Sequence[str], turn: int) -> tuple[str, ...]:
@@ -82,21 +86,53 @@ class Pool:
         )
         return tuple(dict.fromkeys(chosen))
 
-    def suite(self) -> list[Candidate]:
+    @property
+    def cases(self) -> list[Candidate]:
+        return list(self._cases.values())
+
+    def suite(self, settled: Container[str] = ()) -> list[Candidate]:
         """The documented examples, and few other cases that reach each goal at its best rank."""
         survey = self._survey
         fit = [c for c in self._cases.values() if c.rank < Rank.UNFIT and c.entry in self._chosen]
-        suite = [candidate for candidate in fit if candidate.example]
-        covered = {goal for candidate in suite for goal in candidate.goals}
-        for rank in (Rank.CLEAN, Rank.INCIDENTAL, Rank.ILL_TYPED):
-            options = [candidate for candidate in fit if candidate.rank is rank]
+        existing = set(survey.reached_by_suite)
+        suite = [
+            c
+            for c in fit
+            if (
+                c.was_written
+                if c.entry in settled
+                else c.example
+                and not (existing and existing >= survey.branches.intersection(c.goals))
+            )
+        ]
+        covered = existing.union(*(candidate.goals for candidate in suite))
+        # What the project's own tests reach needs no other for its own sake.
+        own = {goal for unit in survey.units for goal in unit.goals}
+        for rank in Rank:
+            options = [c for c in fit if c.rank is rank and c.entry not in settled]
+            if existing:
+                options = [c for c in options if not existing >= own.intersection(c.goals)]
+            if rank is Rank.UNLIKELY:
+                # From here on, only a branch or a handler is worth a test.
+                covered |= set(range(len(self.ranks))) - survey.branches - set(survey.type_checks)
             if rank is Rank.ILL_TYPED:
-                # Only a branch, such as the code's own check of a type, excuses a wrong type.
-                covered |= set(range(len(self.ranks))) - survey.branches
+                checks = set(survey.type_checks) - covered
+                options = [c for c in options if not checks.isdisjoint(c.goals)]
             suite += _cover(options, covered)
-        return sorted(suite, key=self._position)
+        # A docstring's examples build on each other, and a test asserts each step on its way.
+        starts = {
+            encode(steps[:n])
+            for c in suite
+            if c.example
+            for steps in [decode(c.case)]
+            for n in range(1, len(steps))
+        }
+        return sorted(
+            (c for c in suite if not (c.example and c.case in starts and not c.makes_object)),
+            key=self._position,
+        )
 
-    def _position(self, candidate: Candidate) -> tuple[str, int, bool, int, int]:
+    def _position(self, candidate: Candidate) -> tuple[str, int, bool, int, int, str]:
         unit = self._survey.unit[candidate.entry]
         return (
             unit.module,
@@ -104,12 +140,16 @@ class Pool:
             not candidate.example,
             candidate.rank,
             len(candidate.case),
+            candidate.case,
         )
 
 
 def _cover(options: list[Candidate], covered: set[int]) -> list[Candidate]:
-    """Greedy set cover, shorter cases first among equals; then drops picks made redundant."""
-    queue = [(-len(option.goals), len(option.case), index) for index, option in enumerate(options)]
+    """Greedy set cover; the last run's tests, then shorter cases first among equals; then drops picks made redundant."""
+    queue = [
+        (-len(option.goals), len(option.case) * (not option.was_written), index)
+        for index, option in enumerate(options)
+    ]
     heapq.heapify(queue)
     before = set(covered)
     picks: list[Candidate] = []

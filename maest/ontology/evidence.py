@@ -44,6 +44,10 @@ class Candidate(Model):
     example: str = ""
     makes_object: bool = False
     tester: str = ""
+    # For each argument of each step, the name of its parameter.
+    names: tuple[tuple[str, ...], ...] = ()
+    # Whether the last job wrote it as a test.
+    was_written: bool = False
     # The faulty units that were replaced by stubs as it ran.
     stubs: tuple[str, ...] = ()
 
@@ -71,6 +75,8 @@ class Incident(Model):
     kind: Stop
     detail: str
     case: str
+    # The function that a fake could stand in for.
+    through: str = ""
 
 
 class Check(Model):
@@ -90,6 +96,8 @@ class Observation(Model):
     stack: tuple[Place, ...] = ()
     finishes: tuple[Literal["", "list", "take", "await", "collect"], ...] = ()
     checks: tuple[Check, ...] = ()
+    # The name of the class of each step's value.
+    types: tuple[str, ...] = ()
     warned: bool = False
     seeded: bool = False
     unset: tuple[str, ...] = ()

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Literal
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from ..core.definitions import is_chosen
 from .capabilities import Artefact, Environment
+from .corpus import Corpus
 from .evidence import Candidate
 from .model import Model
 from .specification import Specification
@@ -24,6 +25,18 @@ class SuiteRequest(Model):
     arguments: tuple[str, ...] = ()
     changed: bool = False
     replay: tuple[tuple[str, ...], ...] | None = None
+
+
+_Callable = Annotated[str, Field(pattern=r"^[^\W\d][\w.]*:[^\W\d][\w.]*$")]
+_Dotted = Annotated[str, Field(pattern=r"^[^\W\d]\w*(\.\w+)+$")]
+
+
+class Aids(Model):
+    """Functions to call before any import; to make a class's objects; to stand in for others."""
+
+    setup: tuple[_Callable, ...] = ()
+    factories: dict[_Dotted, _Callable] = {}
+    fakes: dict[_Dotted, _Callable] = {}
 
 
 class Job(Model):
@@ -49,6 +62,10 @@ class Job(Model):
     # The roles of the built-in testers to use.
     methods: tuple[str, ...] = USUAL_METHODS
     criterion: Literal["branch", "def-use"] = "branch"
+    aids: Aids = Aids()
+    # Whether to write tests also for what the project's own tests reach.
+    ignores_suite: bool = False
+    corpus: Corpus = Corpus()
     # Static testing only.
     static: bool = False
     earlier_faults: tuple[Candidate, ...] = ()
@@ -95,6 +112,11 @@ class Unit(Model):
     # Against the other version: its code, or something that it reads.
     is_changed: bool = False
     has_preconditions: bool = False
+    digest: str = ""
+    # By goal, its condition in a few words.
+    labels: dict[int, str] = {}
+    # The classes, other than Python's own, whose objects it needs.
+    needs: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -108,6 +130,11 @@ class Survey(Model):
     problems: tuple[Problem, ...] = ()
     goal_count: int = 0
     reached_on_import: tuple[int, ...] = ()
+    # The goals that the project's own tests reach; and those that follow a check of a type.
+    reached_by_suite: tuple[int, ...] = ()
+    type_checks: tuple[int, ...] = ()
+    # A hash of the specification's source, and of what the project's own tests reach.
+    context: str = ""
     import_seconds: float = 0.0
     # A module, a name in it, and how it no longer takes calls that the other version did.
     narrowed: tuple[tuple[str, str, str], ...] = ()
@@ -124,6 +151,10 @@ class Survey(Model):
     def chosen(self) -> list[Unit]:
         """The units that the job is about."""
         return [unit for unit in self.units if self.module[unit.module].includes(unit.qualname)]
+
+    @cached_property
+    def labels(self) -> dict[int, str]:
+        return {goal: label for unit in self.units for goal, label in unit.labels.items()}
 
     @cached_property
     def called(self) -> frozenset[str]:

@@ -69,6 +69,15 @@ class PairCoverage(Model):
     pairs: int
 
 
+class Hint(Model):
+    """An entry under `[tool.maest.fakes]` or `.factories` that would open up these units."""
+
+    setting: str
+    subject: str
+    branches: int
+    units: tuple[str, ...]
+
+
 class TesterResult(Model):
     __test__ = False
 
@@ -115,7 +124,10 @@ class Report(Model):
     anomalies: tuple[Anomaly, ...] = ()
     metrics: tuple[Metrics, ...] = ()
     coverage: Coverage = Coverage()
+    # How many of the covered branches the project's own tests reach.
+    covered_by_suite: int = 0
     def_use: PairCoverage | None = None
+    hints: tuple[Hint, ...] = ()
     testers: tuple[TesterResult, ...] = ()
     stopped: tuple[Stopped, ...] = ()
     problems: tuple[Problem, ...] = ()

@@ -9,6 +9,7 @@ from pydantic import Field
 from . import learning, suite
 from .analysis import Analyse, Analysis
 from .capabilities import Capability
+from .corpus import Corpus
 from .evidence import Assignment, Candidate, Claim, DocstringRun, Effort, Incident, Replay, TestCase
 from .model import Model
 from .program import Job, Survey
@@ -36,6 +37,8 @@ class Tally(Model):
     undone: tuple[str, ...] = ()
     # By unit, the stubs against which it passed.
     stubbed: dict[str, tuple[str, ...]] = {}
+    # For the next job to start from.
+    corpus: Corpus = Corpus()
 
 
 class Conclusion(Model):
@@ -63,6 +66,9 @@ class Exercise(Model):
     last: bool = False
     # Units in which static testing found an anomaly that an input might confirm.
     anomalous: tuple[str, ...] = ()
+    # In a job's first: what the last one left, and the units that need no search again.
+    corpus: Corpus | None = None
+    settled: tuple[str, ...] = ()
 
 
 class Verdicts(Model):
@@ -83,6 +89,7 @@ class Generate(Model):
     assignments: tuple[Assignment, ...]
     seconds: float
     given: tuple[Suggestion, ...] = ()
+    recalled: tuple[Candidate, ...] = ()
     # How many turns there may be at once.
     lanes: int = 1
 
@@ -109,6 +116,7 @@ class Propose(Model):
     suspicions: tuple[str, ...]
     examples_taken: tuple[str, ...]
     given: tuple[Suggestion, ...] = ()
+    recalled: tuple[Candidate, ...] = ()
 
 
 class Proposals(Model):
@@ -123,12 +131,16 @@ class Proposals(Model):
 
 
 class Select(Model):
+    """For a `settled` unit, the tests stay those that were written last time."""
+
     kind: Literal["select"] = "select"
+    settled: tuple[str, ...] = ()
 
 
 class Selection(Model):
     kind: Literal["selection"] = "selection"
     cases: tuple[Candidate, ...]
+    others: tuple[Candidate, ...] = ()
 
 
 class Execute(Model):

@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..core.cases import Steps, decode, decode_value, encode, ref, refs_in
+from ..core.cases import COLLECTIONS, Steps, decode, decode_value, encode, ref, refs_in
 from ..core.text import printable
 from ..languages.python.examples import says_something
 from ..languages.python.source import is_statement
@@ -228,7 +228,7 @@ def _is_worth_asserting(check: Check, others: list[Check], steps: Steps) -> bool
         return min(refs_in(decode_value(one.subject, len(steps))))
 
     step = about(check)
-    if is_statement(steps[step]):
+    if is_statement(steps[step]) or (steps[step].kind in COLLECTIONS and check.after == step):
         return False
     if check.after < len(steps) - 1:
         return check.relation == "equals" and check.expected != "null"

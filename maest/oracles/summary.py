@@ -23,7 +23,9 @@ from ..ontology.report import (
 )
 from ..ontology.tasks import Conclusion
 from ..store.accepted import accepted_ids
+from ..store.corpus import write_corpus
 from .findings import context_of, fault_of, id_of, identified, remark
+from .hints import hints_for
 
 _MOST_WORTH_A_LOOK = 10
 # For a unit that no test reaches, in the order in which they explain that.
@@ -54,6 +56,8 @@ def report_of(
     except OSError as error:
         written = Export()
         undone.append(f"the tests could not be written: {error}")
+    if conclusion.tally.corpus.settings and not (interrupted or undone or job.against):
+        write_corpus(job, conclusion.tally.corpus)
     details = {
         "targets": job.targets,
         "seed": job.seed,
@@ -93,6 +97,7 @@ def analysis_of(
 def summarise(job: str, conclusion: Conclusion, reproducers: Mapping[Claim, str]) -> Report:
     survey, tally = conclusion.survey, conclusion.tally
     reached = {goal for test in conclusion.tests for goal in test.candidate.goals}
+    reached |= set(survey.reached_by_suite)
     covered = (reached | set(survey.reached_on_import)) & survey.branches
     kept = Counter(test.candidate.tester for test in conclusion.tests)
     units = _units(conclusion, reached, covered)
@@ -126,6 +131,8 @@ def summarise(job: str, conclusion: Conclusion, reproducers: Mapping[Claim, str]
         contradictions=(*(found[c] for c in weaker if c.oracle == "contradiction"), *unmet),
         anomalies=tuple(identified(conclusion.analysis.anomalies, list(found.values()))),
         metrics=conclusion.analysis.metrics,
+        hints=hints_for(conclusion, units),
+        covered_by_suite=len(survey.branches.intersection(survey.reached_by_suite)),
         def_use=PairCoverage(covered=len(pairs & reached), pairs=len(pairs)) if pairs else None,
         coverage=Coverage(covered=len(covered), branches=len(survey.branches)),
         testers=tuple(t.model_copy(update={"kept": kept[t.name]}) for t in tally.testers),

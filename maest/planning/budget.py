@@ -10,6 +10,7 @@ from typing import NamedTuple
 from ..core.goals import Rank, unpack
 from ..ontology.evidence import Assignment, Effort, Stop
 from ..ontology.program import Survey
+from .resuming import with_callers
 
 _LONGEST_TURN, _SHORTEST_TURN = 0.4, 0.004
 # Messages and a fork cost some milliseconds a turn, so a turn takes in several units.
@@ -65,6 +66,8 @@ class Ledger:
         # By name, each tester's claim on the time, and the order of their first turns.
         self.testers: Mapping[str, float] = {}
         self.ranks = bytearray([Rank.UNREACHED]) * survey.goal_count
+        for goal in survey.reached_by_suite:
+            self.ranks[goal] = Rank.RICH
         self._accounts = {name: _account(survey, name) for name in survey.unit}
         self._busy: set[str] = set()
         # Goals of private units with no known caller: any unit of the module may lead to them.
@@ -78,13 +81,7 @@ class Ledger:
     def want(self, units: Iterable[str]) -> None:
         """These, and whatever calls them, get the most time until something is found in them."""
         self._wanted = set(units)
-        leading, callers = set(self._wanted), defaultdict(list)
-        for unit in self._survey.units:
-            for callee in unit.calls:
-                callers[callee].append(unit.name)
-        for name in (waiting := list(leading)):
-            waiting += (fresh := set(callers[name]) - leading)
-            leading |= fresh
+        leading = with_callers(self._wanted, self._survey)
         for name, account in self._accounts.items():
             account.is_wanted = name in leading
 
@@ -180,7 +177,7 @@ class Ledger:
     def _need(self, unit: str, strays: int) -> float:
         account = self._accounts[unit]
         branches = self._missing(account.branches) + min(strays, 1) / 2 + (not account.completed)
-        lesser = sum(self.ranks[goal] > Rank.INCIDENTAL for goal in account.goals)
+        lesser = sum(self.ranks[goal] > Rank.REFUSED for goal in account.goals)
         level = 0 if branches else 1 if lesser else 2
         if account.is_wanted:
             level, branches = (0, _WANTED) if self._is_comparing else (min(level, 1), branches)

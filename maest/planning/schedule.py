@@ -10,7 +10,7 @@ LONGEST_DEFAULT_BUDGET = 60.0
 # The rest goes, once every class has had its turn, to whichever units still gain.
 _FIRST_PASS = 0.4
 # Mostly the fork in which each case runs alone.
-_SECONDS_TO_REPLAY_A_CASE = 0.0075
+_SECONDS_TO_REPLAY_A_CASE = 0.005
 _SECONDS_ALLOWED_OVER = 0.5
 
 
@@ -27,7 +27,10 @@ def first_shares(classes: Sequence[Sequence[str]], survey: Survey, budget: float
     return [budget * share * size / (sum(sizes) or 1) for size in sizes]
 
 
-def time_to_replay(survey: Survey, cases: int, lanes: int, budget: float) -> float:
-    """What a large job leaves of its budget, so that settling the suite does not make it late."""
-    estimate = cases * _SECONDS_TO_REPLAY_A_CASE / lanes + 2 * survey.import_seconds
+def time_to_replay(survey: Survey, cases: int, slow: int, lanes: int, budget: float) -> float:
+    """What a large job leaves of its budget, so that settling the suite does not make it late.
+
+    Each `slow` suspect takes a second to confirm.
+    """
+    estimate = (cases * _SECONDS_TO_REPLAY_A_CASE + slow) / lanes + 2 * survey.import_seconds
     return min(max(estimate - _SECONDS_ALLOWED_OVER, 0.0), budget / 2)

@@ -138,6 +138,12 @@ def _totals(report: Report) -> Iterator[Line]:
         return
     if untested := [unit.name for unit in report.units if unit.verdict == "not_run"]:
         yield f"No test reaches {_listed(untested)}", ""
+    for hint in report.hints:
+        gain = f"{counted(hint.branches, 'branch', 'branches')} in {_listed(list(hint.units))}"
+        yield (
+            f'To reach {gain}, add under [tool.maest.{hint.setting}]: "{hint.subject}" = "module:function"',
+            "",
+        )
     for tester in report.testers:
         if tester.name not in METHODS:
             credit = f"{tester.name} gave {counted(tester.cases, 'case')}, {tester.kept} kept"
@@ -146,6 +152,7 @@ def _totals(report: Report) -> Iterator[Line]:
     if branches := report.coverage.branches:
         covered, cases = report.coverage.covered, sum(tester.cases for tester in report.testers)
         share = f"{covered} of {branches} branches ({covered / branches:.0%})"
+        share += f", {report.covered_by_suite} by your own tests" * bool(report.covered_by_suite)
         yield f"Covered {share}, after trying {counted(cases, 'case')}", ""
     if report.def_use:
         yield f"Covered {report.def_use.covered} of {report.def_use.pairs} def-use pairs", ""

@@ -12,7 +12,8 @@ from ..core.breaches import DOUBTFUL
 from ..core.errors import MaestError
 from ..core.goals import Rank
 from ..ontology.capabilities import Capability
-from ..ontology.evidence import SLOW, Candidate, Incident, Replay
+from ..ontology.corpus import Corpus
+from ..ontology.evidence import SLOW, Assignment, Candidate, Incident, Replay
 from ..ontology.jobs import Progress
 from ..ontology.messages import Provider
 from ..ontology.program import Survey
@@ -46,6 +47,7 @@ _CHECKS_BEGIN, _CHECKS_SHARE = 0.5, 0.3
 _STALL_SECONDS, _BETWEEN_SOLVER_TURNS = 0.25, 2.0
 _SOLVER_START_SECONDS, _SOLVER_SECONDS_A_UNIT = 0.15, 0.1
 _MOST_UNITS_A_SWEEP = 40
+_RECALL_SECONDS = 600
 
 
 @dataclass
@@ -67,6 +69,9 @@ class _Campaign:
     faulty: set[str] = field(default_factory=set)
     stubbed: dict[str, tuple[str, ...]] = field(default_factory=dict)
     solver_due: float = 0.0
+    settled: set[str] = field(default_factory=set)
+    found: list[Candidate] = field(default_factory=list)
+    confirmed: list[Candidate] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
 
@@ -96,7 +101,10 @@ class DynamicTesting(Member):
             raise NotUnderstood
         job, survey = task.brief.job, await self.survey(task.brief)
         campaign = self._campaigns.get(job.id) or self._begin(task.brief, survey)
-        entries = [name for name in work.units if survey.unit[name].is_entry]
+        if work.corpus:
+            await self._resume(campaign, work.corpus, set(work.settled))
+            return Verdicts()
+        entries = [n for n in work.units if survey.unit[n].is_entry and n not in campaign.settled]
         end = time.monotonic() + work.seconds
         if work.last:
             if work.anomalous:
@@ -106,6 +114,9 @@ class DynamicTesting(Member):
         await self._in_lanes(campaign, entries, end, work.last)
         if work.last:
             await campaign.consultations.finish(self.cancelled[job.id].is_set)
+        elif not (job.spec.files or job.spec.rows):
+            # Only a specification can give a stub; without one, the next class needs no verdicts.
+            return Verdicts()
         verdicts = await self._judge(campaign, work)
         if work.last:
             self.forget(job.id)
@@ -135,6 +146,36 @@ class DynamicTesting(Member):
         )
         return campaign
 
+    async def _resume(self, campaign: _Campaign, corpus: Corpus, settled: set[str]) -> None:
+        """The last job's cases run again, since the goals that they reach may be others now."""
+        survey, job = campaign.survey, campaign.brief.job
+        cases = tuple(case for case in corpus.cases if case.entry in survey.unit)
+        units = tuple(
+            Assignment(unit=name) for name in sorted(settled) if survey.unit[name].is_entry
+        )
+        work = Generate(
+            tester="corpus",
+            method=needs.EXECUTION,
+            assignments=units,
+            seconds=_RECALL_SECONDS,
+            recalled=cases,
+        )
+        if cases:
+            await self._generate(campaign, Turn("", (), 0), work)
+            del campaign.seconds["corpus"]
+        campaign.settled = settled
+        campaign.incidents |= {(i.unit, i.kind): i for i in corpus.incidents if i.unit in settled}
+        if not job.against:
+            kept = [
+                s
+                for s in corpus.suspects
+                if s.entry in survey.unit and (s.oracle != "robustness" or s.oracle in job.methods)
+            ]
+            known = {(suspect.oracle, suspect.case) for suspect in kept}
+            campaign.earlier = kept + [
+                c for c in campaign.earlier if (c.oracle, c.case) not in known
+            ]
+
     def _goes_on(self, campaign: _Campaign) -> bool:
         is_cancelled = self.cancelled[campaign.brief.job.id].is_set()
         return not is_cancelled and len(campaign.failures) < _MOST_FAILED_TURNS
@@ -149,8 +190,11 @@ class DynamicTesting(Member):
             while self._goes_on(campaign):
                 left, staff = end - time.monotonic(), campaign.staff
                 if is_final:
+                    slow = {
+                        s.entry for s in campaign.suspects + campaign.earlier if s.oracle in SLOW
+                    }
                     left -= time_to_replay(
-                        campaign.survey, campaign.cases, staff.lanes, 2 * seconds
+                        campaign.survey, campaign.cases, len(slow), staff.lanes, 2 * seconds
                     )
                 ledger.testers = staff.claims
                 is_due = time.monotonic() > campaign.solver_due
@@ -211,6 +255,9 @@ class DynamicTesting(Member):
         is_search = work.tester in campaign.staff.claims and not work.given
         campaign.ledger.settle(turn, gain.efforts if is_search else (), gain.ranks)
         campaign.suspects += gain.suspects
+        if work.given and gain.cases > campaign.cases:
+            # An add-on tester may be new, or know more than it did.
+            campaign.settled.discard(work.assignments[0].unit)
         for suspect in gain.suspects:
             cause, _, grade = suspect.suspicion.partition(" #")
             campaign.suspected += int(grade[-1:] or 0) < DOUBTFUL
@@ -246,9 +293,11 @@ class DynamicTesting(Member):
             self._report(campaign, "replaying")
             # A short search may miss a fault that is still there.
             campaign.suspects += campaign.earlier
-            suite = (
-                await self.delegate(needs.SUITE_SELECTION, brief, Select(), Selection, patience)
-            ).cases
+            select = Select(settled=tuple(campaign.settled))
+            selection = await self.delegate(
+                needs.SUITE_SELECTION, brief, select, Selection, patience
+            )
+            suite, campaign.found = selection.cases, [*selection.cases, *selection.others]
             campaign.stubbed = {c.entry: c.stubs for c in suite if c.stubs}
         # What is slow to confirm, or of no use to the next class, waits until the search is over.
         now = [s for s in campaign.suspects if work.last or s.oracle in ("", "specification")]
@@ -271,6 +320,8 @@ class DynamicTesting(Member):
             campaign.failures.append(f"cases could not be judged: {error}")
             return Verdicts()
         campaign.examples = verdicts.examples
+        standing = {(claim.oracle if claim.breach else "", claim.case) for claim in verdicts.failed}
+        campaign.confirmed += [s for s in execute.suspects if (s.oracle, s.case) in standing]
         campaign.faulty.update(claim.holder for claim in verdicts.failed if claim.is_fault)
         campaign.judged_docstrings.update((run.module, run.qualname) for run in evidence.docstrings)
         for replay in evidence.suite:
@@ -357,4 +408,14 @@ def _tally(campaign: _Campaign) -> Tally:
         incidents=tuple(campaign.incidents.values()),
         undone=tuple(dict.fromkeys(campaign.failures)),
         stubbed=campaign.stubbed,
+        corpus=Corpus(
+            cases=tuple(campaign.found),
+            suspects=tuple(
+                {
+                    (s.case, s.suspicion): s.model_copy(update={"goals": ()})
+                    for s in campaign.confirmed
+                }.values()
+            ),
+            incidents=tuple(campaign.incidents.values()),
+        ),
     )

@@ -34,7 +34,7 @@ class Execution(Working):
             case Execute():
                 return await execute(bench, work)
             case Propose():
-                return await take_turn(site, "given", work)
+                return await take_turn(site, "corpus" if work.recalled else "given", work)
             case ShowUnits(units=units):
                 async with bench.worker(None) as worker:
                     return UnitViews(units=await worker.ask("show_units", 300, names=units))

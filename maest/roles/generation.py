@@ -56,8 +56,13 @@ class TestGeneration(Member):
         match task.work:
             case Generate() as work:
                 return await self._generate(self._collections[job], task.brief, work)
-            case Select():
-                return Selection(cases=tuple(self._collections.pop(job).pool.suite()))
+            case Select(settled=settled):
+                pool = self._collections.pop(job).pool
+                suite = {case.case: case for case in pool.suite(set(settled))}
+                others = (
+                    c.model_copy(update={"goals": ()}) for c in pool.cases if c.case not in suite
+                )
+                return Selection(cases=tuple(suite.values()), others=tuple(others))
         raise NotUnderstood
 
     async def _generate(self, collection: _Collection, brief: Brief, work: Generate) -> Gain:
@@ -74,13 +79,18 @@ class TestGeneration(Member):
             suspicions=tuple(pool.suspicions),
             examples_taken=tuple(collection.examples_taken),
             given=work.given,
+            recalled=work.recalled,
         )
-        routing: dict[str, Any] = {} if work.given else {"role": work.tester, "spread": work.lanes}
+        routing: dict[str, Any] = (
+            {} if work.given or work.recalled else {"role": work.tester, "spread": work.lanes}
+        )
         proposals = await self.delegate(
             work.method, brief, request, Proposals, needs.PATIENCE_SECONDS / 2, **routing
         )
         collection.examples_taken.update(proposals.examples_taken)
-        credited = tuple(c.model_copy(update={"tester": work.tester}) for c in proposals.candidates)
+        credited = tuple(
+            c.model_copy(update={"tester": c.tester or work.tester}) for c in proposals.candidates
+        )
         if credited and self.society.journal:
             self.society.journal.note(brief.job.id, Selection(cases=credited).model_dump_json())
         suspects, collection.suspects = collection.suspects + pool.merge(credited), []

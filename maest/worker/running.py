@@ -5,12 +5,14 @@ from __future__ import annotations
 import dis
 import functools
 import re
+import sys
 import traceback
 import types
 from collections.abc import AsyncIterator, Callable
 from itertools import islice
 from typing import Any
 
+from ..core import helpers
 from ..core.cases import ITEMS_TAKEN, Node, Steps
 from ..core.operators import OPERATORS
 from ..core.text import printable
@@ -25,6 +27,25 @@ _COLLECTIONS: dict[str, Callable[[list[Any]], Any]] = {
     "set": set,
     "dict": lambda items: dict(zip(items[::2], items[1::2], strict=True)),
 }
+
+
+class _Patches:
+    """As much of pytest's `monkeypatch` as the helpers use."""
+
+    def __init__(self) -> None:
+        self.made: list[tuple[Any, str, Any]] = []
+
+    def setattr(self, owner: Any, name: str, value: Any) -> None:
+        self.made.append((owner, name, getattr(owner, name)))
+        setattr(owner, name, value)
+
+    def undo(self) -> None:
+        while self.made:
+            setattr(*self.made.pop())
+
+
+patches = _Patches()
+sys.modules[helpers.MODULE] = helpers
 
 
 class Run:
@@ -97,6 +118,10 @@ class Run:
                 return getattr(values[0], node.name)
             case "assign":
                 return setattr(values[0], node.name, values[1])
+            case "fixed":
+                return node.name
+            case "clock":
+                return helpers.set_clock(patches, *node.name.split())  # type: ignore[no-untyped-call]
             case "bytes":
                 return node.name.encode("latin-1")
             case "name":
@@ -105,9 +130,8 @@ class Run:
                 return eval(_compiled(node.name), {})
         # As in the written `lambda: []`, each call builds its result anew.
         constant = node.args[0]
-        if isinstance(constant, Node):
-            return lambda *args, **kwargs: self.evaluate(constant)
-        return lambda *args, **kwargs: constant
+        made = (lambda: self.evaluate(constant)) if isinstance(constant, Node) else lambda: constant
+        return eval(_compiled(f"lambda {node.name or '*args, **kwargs'}: made()"), {"made": made})
 
 
 async def _first_items(items: AsyncIterator[Any]) -> list[Any]:

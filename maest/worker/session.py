@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from .confinement.cell import Cell, obstacle
 from .forks import Channel, Forks
 from .program import interpreter, loading
+from .program.aids import BadAid, factories_of, put_fakes, set_up
 from .program.docstrings import docstrings
 from .program.probes import Probes
 from .replay.clock import Clock
@@ -76,8 +77,13 @@ class Session:
         spec: dict[str, Any],
         against: dict[str, str] | None,
         criterion: str,
-    ) -> None:
-        """With no variant of the surroundings, the worker is for search, and adds probes."""
+        aids: dict[str, Any],
+    ) -> str:
+        """With no variant of the surroundings, the worker is for search, and adds probes.
+
+        Gives what is wrong with a set-up hook, if anything is.
+        """
+        self._aids = aids
         self._named, self._tests, self._spec, self._against = named, tests, spec, against
         self._clock = None
         if variant is not None:
@@ -87,16 +93,38 @@ class Session:
             self._clock = self._clock or Clock()
         probes = Probes(pairs=criterion == "def-use") if variant is None else None
         self._loader = loading.Loader(files, self._cell.guard, probes)
+        try:
+            set_up(aids["setup"], self._cell.guard)
+        except BadAid as refusal:
+            return str(refusal)
+        return ""
 
     def load(self, module: str) -> str:
         return self._loader.load(module)
+
+    def put_fakes(self) -> str:
+        try:
+            put_fakes(self._aids["fakes"], self._cell.guard)
+        except BadAid as refusal:
+            return str(refusal)
+        return ""
+
+    def run_suite(self, tests: list[str], seconds: float) -> list[int]:
+        from .program.existing import reached_by
+
+        return reached_by(
+            tests, seconds, self._knowledge.probes, self._forks, self._cell.guard.scratch
+        )
 
     @functools.cached_property
     def _catalog(self) -> Catalog:
         from .program.catalog import Catalog
 
+        factories = factories_of(self._aids["factories"], self._cell.guard)
         with loading.importing(self._cell.guard):
-            return Catalog(list(map(self._loader.source, self._loader.loaded)), self._named)
+            return Catalog(
+                list(map(self._loader.source, self._loader.loaded)), self._named, factories
+            )
 
     @functools.cached_property
     def _contracts(self) -> Contracts | None:
@@ -132,7 +160,7 @@ class Session:
 
         try:
             found = survey(self._knowledge)
-        except BadSpecification as refusal:
+        except (BadSpecification, BadAid) as refusal:
             return {"refusal": str(refusal)}
         if other := self._other:
             found["narrowed"] = list(broken_interfaces(self._catalog, other))
@@ -154,7 +182,7 @@ class Session:
         from .judging.lab import examined
 
         with self._comparable():
-            return examined(self._knowledge, self._cell, self._forks, suspect, is_confirming=True)
+            return examined(self._knowledge, self._cell, self._forks, suspect, self._surroundings)
 
     def _comparable(self) -> AbstractContextManager[None]:
         return self._clock.stopped() if self._clock else nullcontext()

@@ -13,6 +13,7 @@ from ...ontology.program import Job, Module
 from ...ontology.report import WrittenFile
 from ...ontology.tasks import Conclusion
 from ...store.files import free_path, is_ours, write_sealed
+from .formatting import formatted
 from .reproducers import can_reproduce, reproducers_text
 from .suite import suite_text
 
@@ -37,27 +38,30 @@ def export(conclusion: Conclusion, job: Job, is_complete: bool) -> Export:
             claim
         )
 
+    texts: dict[Path, str] = {}
     for module, stem in _stems(survey.modules, root).items():
         # The suffix keeps pytest from confusing it with the project's own test_<module>.py.
         wanted = out / f"test_{stem}_maest.py"
         path, own = free_path(wanted), tests[module.name]
         earlier = path.read_bytes().count(b"\ndef test_") if path.exists() else 0
-        if len(own) > (0 if is_complete and not job.against else earlier):
-            write_sealed(path, suite_text(module, own, survey, out))
+        text = suite_text(module, own, survey, out, job.aids) if own else ""
+        if text.count("\ndef test_") > (0 if is_complete and not job.against else earlier):
+            texts[path] = text
             verified = sum(test.verified for test in own)
             result.files.append(_written(path, wanted, len(own), verified=verified))
 
         wanted = out / "faults" / f"{'differences' if job.against else 'reproduce'}_{stem}.py"
         path = free_path(wanted)
         if faults := claims[module.name]:
-            text, names = reproducers_text(module, faults, path.parent)
-            write_sealed(path, text)
+            texts[path], names = reproducers_text(module, faults, path.parent, job.aids)
             result.files.append(_written(path, wanted, len(faults), reproducers=True))
             result.reproducers.update(
                 {c: f"{path}::{n}" for c, n in zip(faults, names, strict=True)}
             )
         elif is_complete and is_ours(path):
             path.unlink()
+    for path, text in formatted(texts, root).items():
+        write_sealed(path, text)
     return result
 
 

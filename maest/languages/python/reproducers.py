@@ -9,11 +9,12 @@ from pathlib import Path
 
 from ...core.cases import decode, decode_value, ref
 from ...ontology.evidence import Claim, Script
-from ...ontology.program import Module
+from ...ontology.program import Aids, Module
 from .breaches import breach_call, breach_test, is_testable
 from .examples import expression_of, literal_of
+from .naming import name_for
 from .source import CaseSource, Imports, call_text
-from .suite import TestFile, indented, name_for
+from .suite import TestFile, indented
 
 _DOCSTRING = '''"""Faults that maest found through {module}.
 
@@ -47,10 +48,10 @@ def claim_call(claim: Claim) -> str:
 
 
 def reproducers_text(
-    module: Module, claims: Sequence[Claim], folder: Path
+    module: Module, claims: Sequence[Claim], folder: Path, aids: Aids
 ) -> tuple[str, list[str]]:
     """The file, and the name of each claim's test."""
-    file = TestFile(module, folder)
+    file = TestFile(module, folder, aids)
     names = []
     # A crash ends the whole pytest run, so those come last.
     for claim in sorted(claims, key=lambda claim: claim.oracle == "no_crash"):
@@ -61,9 +62,8 @@ def reproducers_text(
                 _example(claim.script, file.imports) if claim.script else _case(claim, file.imports)
             )
         name = f"{name_for(claim.holder.removeprefix(module.name))}_{_PURPOSE[claim.oracle]}"
-        fixture = "capsys" * any(line.startswith(("capsys.", "shown = capsys.")) for line in body)
         where = f"See line {claim.place[1]} of the source."
-        names.append((claim, file.add(name, where, body, uses=fixture)))
+        names.append((claim, file.add(name, where, body)))
     return file.text(_DOCSTRING.format(module=module.name)), [
         dict(names)[claim] for claim in claims
     ]

@@ -9,6 +9,7 @@ import re
 import sys
 from collections.abc import Iterable, Sequence
 
+from ...core import helpers
 from ...core.cases import ITEMS_TAKEN, Node, Steps, Value, decode, is_name, refs_in
 from ...core.operators import OPERATORS
 
@@ -24,18 +25,26 @@ _IMPORTED_WHOLE = {
     "random",
     "pickle",
     "runpy",
+    "pkgutil",
     "signal",
     "re",
     "sys",
     "io",
 }
+_SHORT_NAMES = {"numpy": "np", "pandas": "pd"}
 _RESERVED = {
+    *_SHORT_NAMES.values(),
     *vars(builtins),
     *_IMPORTED_WHOLE,
     "tempfile",
     "pathlib",
     "result",
     "capsys",
+    "monkeypatch",
+    "request",
+    "pkgutil",
+    "dt",
+    *(name for name in vars(helpers) if name.islower() and name[0] != "_"),
     "first_items",
     "in_empty_folder",
 }
@@ -53,6 +62,7 @@ class Imports:
         self._bare = bare
         # Whether the file needs the helper that drains an asynchronous generator.
         self.collects = False
+        self.helpers: set[str] = set()
         self._modules: set[str] = set()
         self._aliases: dict[tuple[str, str], str] = {}
 
@@ -64,6 +74,13 @@ class Imports:
         module, _, qualname = reference.partition(":")
         if module == "builtins":
             return qualname
+        if module == helpers.MODULE:
+            self.helpers.add(qualname)
+            self._modules.update(helpers.IMPORTS.get(qualname, ()))
+            return qualname
+        if module in _SHORT_NAMES:
+            self._modules.add(f"{module} as {_SHORT_NAMES[module]}")
+            return f"{_SHORT_NAMES[module]}.{qualname}"
         if module in _IMPORTED_WHOLE:
             return f"{self.module(module)}.{qualname}"
         top, dot, rest = qualname.partition(".")
@@ -77,7 +94,7 @@ class Imports:
     def is_taken(self, name: str) -> bool:
         return name in _RESERVED or name in self._aliases.values()
 
-    def lines(self) -> tuple[list[str], list[str]]:
+    def lines(self, is_late: bool) -> tuple[list[str], list[str]]:
         """Those of the standard library and pytest, and those of the code under test."""
         names: dict[str, list[str]] = {}
         for (module, top), alias in sorted(self._aliases.items()):
@@ -86,15 +103,25 @@ class Imports:
         own: list[str] = []
         for module, listed in names.items():
             line = f"from {module} import {', '.join(listed)}"
-            if len(line) > 88:
-                line = f"from {module} import (\n" + "".join(f"    {n},\n" for n in listed) + ")"
-            (standard if module.partition(".")[0] in sys.stdlib_module_names else own).append(line)
+            is_standard = module.partition(".")[0] in sys.stdlib_module_names
+            (standard if is_standard else own).append(
+                line + "  # noqa: E402" * (is_late and not is_standard)
+            )
         return [*standard, "", "import pytest"], own
 
 
 class CaseSource:
-    def __init__(self, steps: Steps, finishes: Sequence[str], imports: Imports) -> None:
+    def __init__(
+        self,
+        steps: Steps,
+        finishes: Sequence[str],
+        imports: Imports,
+        columns: Sequence[str] = (),
+        hints: Sequence[str] = (),
+    ) -> None:
+        """`columns` name the holes of a table. `hints` are names for the steps' values."""
         self.steps = steps
+        self._columns, self._hints = columns, hints
         self._finishes = finishes
         self._imports = imports
         self._variables: dict[int, str] = {}
@@ -104,12 +131,14 @@ class CaseSource:
             self.expression(step)
         self._inlined = {}
 
-    def statement(self, index: int, is_used: bool) -> str:
+    def statement(self, index: int, is_used: bool, is_checked: bool = False) -> str:
+        """`is_checked` by a linter, which takes a bare expression for a slip."""
         text = self.step(index)
         if is_statement(self.steps[index]):
             return text
         is_used = is_used or any(index in refs_in(step) for step in self.steps)
-        return f"{self._variable(index)} = {text}" if is_used else text
+        is_bare = is_checked and self.steps[index].kind in ("get", "operator")
+        return f"{self._variable(index)} = {text}" if is_used else "_ = " * is_bare + text
 
     def inline(self, index: int) -> None:
         """From here on, a reference to the step is the step itself."""
@@ -134,9 +163,19 @@ class CaseSource:
             base = snake_case(classes[-1]) if classes and step.kind == "call" else ""
             if index == len(self.steps) - 1 and not base:
                 return self._variables.setdefault(index, "result")
-            base = base if is_name(base) else "value"
+            base = base or "".join(self._hints[index : index + 1])
+            base = (
+                base
+                if is_name(base) and not self._imports.is_taken(base)
+                else f"the_{base}"
+                if is_name(base)
+                else "value"
+            )
             name, number = base, 1
-            while self._imports.is_taken(name) or name in self._variables.values():
+            while self._imports.is_taken(name) or name in (
+                *self._variables.values(),
+                *self._columns,
+            ):
                 number += 1
                 name = f"{base}_{number}"
             self._variables[index] = name
@@ -152,12 +191,21 @@ class CaseSource:
                 return self._inlined[index] if index in self._inlined else self._variable(index)
             case "name":
                 return self._imports.name(name)
+            case "hole":
+                return self._columns[int(name)]
+            case "fixed":
+                return literal(name)
+            case "clock":
+                setter = self._imports.name(f"{helpers.MODULE}:set_clock")
+                return f"{setter}(monkeypatch, {', '.join(map(literal, name.split()))})"
             case "bytes":
                 return _requoted(repr(name.encode("latin-1")))
             case "lambda":
                 return ast.unparse(ast.parse(name, mode="eval"))
             case "returning":
-                return f"lambda *args, **kwargs: {self.expression(args[0])}"
+                return f"lambda {name or '*args, **kwargs'}: {self.expression(args[0])}".replace(
+                    "lambda  :", "lambda:", 1
+                )
             case "call":
                 return f"{self._imports.name(name)}({self._arguments(value, 0)})"
             case "method":
@@ -213,7 +261,11 @@ class CaseSource:
 
 
 def is_statement(step: Node) -> bool:
-    return step.kind == "assign" or (step.kind == "operator" and OPERATORS[step.name].is_statement)
+    return (
+        step.kind in ("assign", "clock")
+        or step.name == "random:seed"
+        or (step.kind == "operator" and OPERATORS[step.name].is_statement)
+    )
 
 
 def literal(value: Value) -> str:

@@ -2,22 +2,35 @@
 
 from __future__ import annotations
 
+import inspect
 import os
-import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from ...core.cases import ITEMS_TAKEN, Node, Value, decode, decode_value, refs_in, walk
-from ...ontology.evidence import Check, TestCase
-from ...ontology.program import Module, Survey
+from ...core import helpers
+from ...core.cases import (
+    ITEMS_TAKEN,
+    Steps,
+    Value,
+    decode_value,
+    encode,
+    is_name,
+    ref,
+    refs_in,
+    walk,
+)
+from ...ontology.evidence import Check, Observation, TestCase
+from ...ontology.program import Aids, Module, Survey
+from .naming import names_of
 from .source import CaseSource, Imports, is_statement, literal, snake_case
+from .tables import Table, argument_name, is_singleton, tables_of
 
 _SUITE_DOCSTRING = '''"""Tests of {module}, written by maest.
 
-"Verified" tests repeat an example in a docstring. "Recorded" tests hold the code to what it did
-when they were written: they show a change of behaviour, not that the behaviour is right.
+Tests marked "Verified" agree with a docstring or a specification. All others are
+recorded: they hold the code to what it did when they were written, right or wrong.
 """'''
 
 _FIXTURE = '''@pytest.fixture(autouse=True)
@@ -41,54 +54,64 @@ class TestFile:
 
     __test__ = False
 
-    def __init__(self, module: Module, folder: Path) -> None:
+    def __init__(self, module: Module, folder: Path, aids: Aids) -> None:
         self.imports = Imports()
         self.unset: set[str] = set()
         self._module = module
         self._folder = folder
+        self._hooks = aids.setup
+        self._fakes = {place: self.imports.name(fake) for place, fake in aids.fakes.items()}
         self._functions: list[str] = []
         self._names: Counter[str] = Counter()
 
     def add(
-        self, name: str, docstring: str, body: Iterable[str], marks: str = "", uses: str = ""
+        self,
+        name: str,
+        docstring: str,
+        body: Sequence[str],
+        marks: str = "",
+        columns: Sequence[str] = (),
     ) -> str:
-        self._names[name] += 1
-        while (
-            unique := f"{name}_{self._names[name]}".removesuffix("_1")
-        ) in self._names and unique != name:
+        unique = name
+        while unique in self._names:
             self._names[name] += 1
-        self._names[unique] = self._names[unique] or 1
-        lines = "\n".join([f'"""{docstring}"""', *body])
-        self._functions.append(f"{marks}def {unique}({uses}):\n{indented(lines)}")
+            unique = f"{name}_{self._names[name]}"
+        self._names[unique] = 1
+        fixtures = {"monkeypatch": ("set_clock(",), "capsys": ("capsys.", "shown = capsys.")}
+        uses = [
+            name
+            for name, starts in fixtures.items()
+            if any(line.lstrip().startswith(starts) for text in body for line in text.splitlines())
+        ]
+        lines = "\n".join([*[f'"""{docstring}"""'] * bool(docstring), *body])
+        self._functions.append(
+            f"{marks}def {unique}({', '.join([*uses, *columns])}):\n{indented(lines)}"
+        )
         return unique
 
     def text(self, docstring: str) -> str:
-        path_lines = []
+        imports, early = self.imports, []
         for root in reversed(self._module.roots):
-            self.imports.module("sys")
-            path_lines.append(
-                f"sys.path.insert(0, str({near_the_test(root, self._folder, self.imports)}))"
+            early.append(
+                f"{imports.module('sys')}.path.insert(0, str({near_the_test(root, self._folder, imports)}))"
             )
-        standard, own = self.imports.lines()
-        fixture = [
-            _FIXTURE,
-            *(f"    monkeypatch.delenv({literal(n)}, raising=False)" for n in sorted(self.unset)),
+        early += [
+            f"{imports.name('pkgutil:resolve_name')}({literal(hook)})()" for hook in self._hooks
         ]
-        head = [
-            docstring,
-            *("\n".join(lines).strip() for lines in (standard, path_lines, own) if lines),
+        standard, own = imports.lines(is_late=bool(self._hooks))
+        fixture = [_FIXTURE]
+        fixture += [
+            f"    monkeypatch.delenv({literal(n)}, raising=False)" for n in sorted(self.unset)
         ]
-        return (
-            "\n\n\n".join(
-                [
-                    "\n\n".join(head),
-                    "\n".join(fixture),
-                    *[_COLLECTOR] * self.imports.collects,
-                    *self._functions,
-                ]
-            )
-            + "\n"
-        )
+        fixture += [
+            f"    monkeypatch.setattr({literal(p)}, {fake})" for p, fake in self._fakes.items()
+        ]
+        head = [docstring, *("\n".join(lines).strip() for lines in (standard, early, own) if lines)]
+        parts = ["\n\n".join(head), "\n".join(fixture), *[_COLLECTOR] * imports.collects]
+        parts += [
+            inspect.getsource(getattr(helpers, name)).strip() for name in sorted(imports.helpers)
+        ]
+        return "\n\n\n".join([*parts, *self._functions]) + "\n"
 
 
 def near_the_test(path: str, folder: Path, imports: Imports) -> str:
@@ -100,102 +123,101 @@ def indented(text: str) -> str:
     return textwrap.indent(text, "    ")
 
 
-def name_for(qualname: str) -> str:
-    return "test_" + "_".join(filter(None, map(snake_case, qualname.split("."))))
-
-
-def suite_text(module: Module, tests: Sequence[TestCase], survey: Survey, folder: Path) -> str:
-    file = TestFile(module, folder)
+def suite_text(
+    module: Module, tests: Sequence[TestCase], survey: Survey, folder: Path, aids: Aids
+) -> str:
+    file, tables = TestFile(module, folder, aids), tables_of(tests)
     # Every import is named before any variable is.
-    for test in tests:
-        _body(test, file.imports)
-    for test in tests:
-        seen = test.observation
-        file.unset.update(name for name in seen.unset if name.isidentifier())
-        file.add(
-            f"{name_for(survey.unit[test.candidate.entry].qualname)}_{_behaviour(test)}",
-            "Verified." if test.verified else "Recorded.",
-            _body(test, file.imports),
-            marks='@pytest.mark.filterwarnings("ignore")\n' if seen.warned else "",
+    for table in tables:
+        _function(table, file.imports)
+    for table, name in zip(tables, names_of(tables, survey), strict=True):
+        first = table.tests[0]
+        file.unset.update(
+            n for test in table.tests for n in test.observation.unset if n.isidentifier()
         )
+        columns, marks, body = _function(table, file.imports)
+        marks += '@pytest.mark.filterwarnings("ignore")\n' * first.observation.warned
+        file.add(name, "Verified." * first.verified, body, marks, columns)
     return file.text(_SUITE_DOCSTRING.format(module=module.name))
 
 
-def _body(test: TestCase, imports: Imports) -> list[str]:
-    seen = test.observation
-    steps = decode(test.candidate.case)
-    source = CaseSource(steps, seen.finishes, imports)
-    lines = [f"{imports.name('random:seed')}(0)"] if seen.seeded else []
+def _function(table: Table, imports: Imports) -> tuple[list[str], str, list[str]]:
+    """Its parameters, its decorator and its body."""
+    test = table.tests[0]
+    columns = _free(table.columns, imports)
+    types = [snake_case(name) for name in test.observation.types]
+    hints = [argument_name(test, at) or name for at, name in enumerate(types)]
+    source = CaseSource(table.steps, test.observation.finishes, imports, columns, hints)
+    rows = [", ".join(map(source.expression, row)) for row in table.rows]
+    names, rows = (
+        (", ".join(map(literal, columns)), rows)
+        if len(columns) == 1
+        else (f"({', '.join(map(literal, columns))})", [f"({row})" for row in rows])
+    )
+    marks = f"@pytest.mark.parametrize({names}, [{', '.join(rows)}])\n" * bool(columns)
+    return columns, marks, _body(table, source, imports)
+
+
+def _free(wanted: Iterable[str], imports: Imports) -> list[str]:
+    names: list[str] = []
+    for base in wanted:
+        base = base.strip("_") if is_name(base.strip("_")) else "value"
+        name, number = f"{base}_value" if imports.is_taken(base) or base in "lIO" else base, 1
+        while name in names or imports.is_taken(name):
+            number += 1
+            name = f"{base}_{number}"
+        names.append(name)
+    return names
+
+
+def _body(table: Table, source: CaseSource, imports: Imports) -> list[str]:
+    seen, steps = table.tests[0].observation, table.steps
+    is_seeded = any(step.name == "random:seed" for step in steps)
+    lines = [f"{imports.name('random:seed')}(0)"] if seen.seeded and not is_seeded else []
+    subjects = [decode_value(check.subject, len(steps)) for check in seen.checks]
     for index, step in enumerate(steps):
-        is_last = index == len(steps) - 1
-        if is_last and seen.exception:
+        if index == len(steps) - 1 and seen.exception:
             lines.append(f"with pytest.raises({imports.name(seen.exception)}):")
-            lines.append(indented(source.statement(index, is_used=False)))
+            lines.append(indented(source.statement(index, is_used=False, is_checked=True)))
             break
-        checks = [check for check in seen.checks if check.after == index]
-        subjects = [decode_value(check.subject, len(steps)) for check in checks]
+        due = [at for at, check in enumerate(seen.checks) if check.after == index]
         uses = sum(index in refs_in(subject) for subject in subjects)
         is_needed_later = any(index in refs_in(later) for later in steps)
-        if (
-            uses == 1
-            and index in refs_in(subjects[0])
-            and not is_needed_later
-            and not is_statement(step)
-        ):
+        is_first = bool(due) and index in refs_in(subjects[due[0]])
+        is_only_checked = uses == 1 and is_first and not is_needed_later and not is_statement(step)
+        if is_only_checked or (not uses and _is_only_a_receiver(steps, index, seen)):
             source.inline(index)
         else:
-            lines.append(source.statement(index, is_used=uses > 0))
-        lines += [_assertion(c, s, source, imports) for c, s in zip(checks, subjects, strict=True)]
+            lines.append(source.statement(index, is_used=uses > 0, is_checked=True))
+        lines += [
+            _assertion(seen.checks[at], subjects[at], table.expected[at], source, imports)
+            for at in due
+        ]
     return lines
 
 
-def _assertion(check: Check, subject: Value, source: CaseSource, imports: Imports) -> str:
-    expected = decode_value(check.expected)
+def _is_only_a_receiver(steps: Steps, index: int, seen: Observation) -> bool:
+    """`Stack().size` reads better than two lines; but only the call that is to raise is watched."""
+    later = [at for at, step in enumerate(steps) for part in walk(step) if part == ref(index)]
+    if later != [index + 1] or (seen.exception and index + 2 == len(steps)):
+        return False
+    step = steps[index + 1]
+    is_short = (
+        steps[index].kind == "call"
+        and not refs_in(steps[index])
+        and len(encode(steps[index])) < 120
+    )
+    return is_short and step.args[0] == ref(index) and not is_statement(step)
+
+
+def _assertion(
+    check: Check, subject: Value, expected: Value, source: CaseSource, imports: Imports
+) -> str:
     text = source.expression(subject)
     if check.relation == "instance":
         return f"assert isinstance({text}, {source.expression(expected)})"
     if check.relation != "equals":
         predicate = imports.name("math:isnan") if check.relation == "nan" else "callable"
         return f"assert {predicate}({text})"
-    left, right = source.operand(subject), source.expression(expected)
-    if expected is None or isinstance(expected, bool) or getattr(expected, "kind", "") == "name":
-        return f"assert {left} is {right}"
-    return f"assert {left} == {f'pytest.approx({right})' if _is_approximate(expected) else right}"
-
-
-def _is_approximate(expected: Value) -> bool:
-    """A float with a fraction, or a flat sequence of numbers that has one."""
-    is_sequence = isinstance(expected, Node) and expected.kind in ("list", "tuple")
-    numbers = list(walk(expected))[is_sequence:]
-    return all(type(number) in (int, float) for number in numbers) and any(
-        isinstance(number, float) and number != round(number, 2) for number in numbers
-    )
-
-
-def _behaviour(test: TestCase) -> str:
-    seen = test.observation
-    if seen.exception:
-        return f"raises_{snake_case(re.split('[:.]', seen.exception)[-1])}"
-    steps = decode(test.candidate.case)
-    last = len(steps) - 1
-    about_result = [c for c in seen.checks if refs_in(decode_value(c.subject, last + 1)) == {last}]
-    options = "".join(f"_{snake_case(name)}" for name in steps[last].keywords[:2])
-    prefix = f"with{options}_" if options else ""
-    if not about_result or (about_result[0].expected == "null" and refs_in(steps[last])):
-        return f"{prefix}leaves_expected_state"
-    check = about_result[0]
-    expected = decode_value(check.expected)
-    if decode_value(check.subject, last + 1) != Node("ref", str(last)):
-        return f"{prefix}gives_expected_object"
-    return f"{prefix}returns_{_description(expected) if check.relation != 'nan' else 'nan'}"
-
-
-def _description(value: Value) -> str:
-    if isinstance(value, Node):
-        if value.kind in ("name", "call"):
-            return snake_case(re.split("[:.]", value.name)[-1]) or "value"
-        return value.kind if value.args or value.name else f"empty_{value.kind}"
-    if isinstance(value, float) or (type(value) is int and not 0 <= value < 10_000):
-        return "number"
-    words = "_".join(re.findall("[a-z0-9]+", str(value).lower()))
-    return words if 0 < len(words) <= 24 else "text" if value else "empty_text"
+    sign = "is" if is_singleton(decode_value(check.expected)) else "=="
+    return f"assert {source.operand(subject)} {sign} {source.expression(expected)}"

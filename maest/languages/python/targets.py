@@ -19,7 +19,7 @@ _PROJECT_FURNITURE = {
     *("build", "dist"),
 }
 _NOT_THE_PRODUCT = {"docs", "doc", "examples", "example", "bench", "benchmarks", "scripts", "tools"}
-_MOST_TEST_FILES, _MOST_TEST_BYTES = 500, 400_000
+_MOST_TEST_FILES = 500
 _RELATIVE_IMPORT = re.compile(rb"^\s*from \.", re.MULTILINE)
 
 
@@ -72,6 +72,16 @@ class Targets:
         self.members[target] = []
         for file in project_sources(self.root):
             self._add_file(file, target, "")
+
+    def reach_project(self) -> None:
+        """Lets the tests of a package that is installed import the project's own helpers."""
+
+        def widened(module: Module) -> Module:
+            roots = dict.fromkeys([*module.roots, *map(str, self._project_roots)])
+            return module.model_copy(update={"roots": tuple(roots)})
+
+        self.modules = {name: widened(module) for name, module in self.modules.items()}
+        self.named = {target: (widened(m), name) for target, (m, name) in self.named.items()}
 
     def select(self, target: str, module: Module, qualname: str) -> None:
         """Adds one function or class of a module."""
@@ -167,14 +177,13 @@ def tests_of(root: Path, modules: Sequence[Module]) -> list[str]:
             for f in sorted(files)
             if _TESTS.fullmatch(f) and f.endswith(".py") and "_maest" not in f
         ]
-    chosen, size = [], 0
+    chosen = []
     for file in sorted(found, key=lambda file: names.isdisjoint(file.stem.split("_", 1)))[
         :_MOST_TEST_FILES
     ]:
         text = file.read_bytes() if os.access(file, os.R_OK) and file.is_file() else b""
-        if any(top in text for top in tops) and size + len(text) <= _MOST_TEST_BYTES:
+        if any(top in text for top in tops) and file.name != "conftest.py":
             chosen.append(str(file))
-            size += len(text)
     return chosen
 
 

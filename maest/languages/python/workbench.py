@@ -4,6 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import hashlib
+import itertools
+import os
 import tempfile
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
@@ -12,7 +15,7 @@ from typing import Any
 from urllib.parse import unquote, urlparse
 
 from ...core.errors import MaestError, UsageError
-from ...ontology.program import Job, Module, Problem, Survey
+from ...ontology.program import Aids, Job, Module, Problem, Survey
 from ...sandbox.policy import policy_for
 from ...sandbox.process import Worker, WorkerDied
 from .targets import Targets, tests_of
@@ -22,6 +25,8 @@ from .versions import homes_in
 IMPORT_SECONDS = 20.0
 # For a worker's own work, such as reading a large program.
 _PATIENCE_SECONDS = 300.0
+# What the project's own tests may take, beside the budget; and how much of them is read for calls.
+_SUITE_SHARE, _LEAST_SUITE_SECONDS, _MOST_TEST_BYTES = 0.3, 3.0, 400_000
 
 
 class Workbench:
@@ -60,6 +65,7 @@ class Workbench:
                 for module in survey.modules:
                     if problem := await worker.ask("load", IMPORT_SECONDS, module=module.name):
                         raise MaestError(f"{module.name} imported once, but not again: {problem}")
+                await self._fake(worker)
                 self._loaded.add(worker)
             yield worker
         finally:
@@ -92,10 +98,14 @@ class Workbench:
         named = [
             f"{module.name}.{name}" for module in self._modules.values() for name in module.only
         ]
-        await worker.ask(
-            "prepare", _PATIENCE_SECONDS, files=files, named=named, variant=variant, **self._aids
-        )
+        given = {"files": files, "named": named, "variant": variant, **self._preparation}
+        if refusal := await worker.ask("prepare", _PATIENCE_SECONDS, **given):
+            raise UsageError(refusal)
         return worker
+
+    async def _fake(self, worker: Worker) -> None:
+        if self.job.aids.fakes and (refusal := await worker.ask("put_fakes", IMPORT_SECONDS)):
+            raise UsageError(refusal)
 
     async def _survey(self) -> Survey:
         worker = await self._started(None)
@@ -123,12 +133,15 @@ class Workbench:
                 f"the other version has no {modules[0].name.partition('.')[0]}; name the folder that holds it"
             )
         tests = await asyncio.to_thread(tests_of, targets.root, modules)
-        self._aids = {
-            "tests": tests,
+        self._preparation = {
+            "tests": _within_size(tests),
             "spec": job.spec.model_dump(),
             "against": homes,
             "criterion": job.criterion,
+            "aids": job.aids.model_dump(),
         }
+        if job.aids != Aids():
+            targets.reach_project()
         self.confinement = await asyncio.to_thread(
             _confinement, job, interpreter, targets, homes or {}
         )
@@ -139,6 +152,8 @@ class Workbench:
         start = time.monotonic()
         worker, failures = await self._import_all(worker)
         seconds = time.monotonic() - start
+        if not failures or len(failures) < len(self._modules):
+            await self._fake(worker)
         found = await worker.ask("survey", _PATIENCE_SECONDS)
         if "refusal" in found and not failures:
             raise UsageError(found["refusal"])
@@ -146,6 +161,16 @@ class Workbench:
             return Survey(problems=(*targets.problems, *_import_problems(failures)))
         for name, why in found.pop("uncompared", {}).items():
             targets.problems.append(Problem(target=name, message=f"in the other version, {why}"))
+        if tests and job.confined and not (job.ignores_suite or job.against):
+            allowed = max((job.budget or 30) * _SUITE_SHARE, _LEAST_SUITE_SECONDS)
+            found["reached_by_suite"] = await worker.ask(
+                "run_suite", _PATIENCE_SECONDS + allowed, tests=tests, seconds=allowed
+            )
+        texts = [
+            Path(file).read_bytes()
+            for file in (*job.spec.files, *(tests if "reached_by_suite" in found else ()))
+        ]
+        found["context"] = hashlib.sha256(b"".join(texts)).hexdigest()[:16]
         self._loaded = {worker}
         self._idle[None] = [worker]
 
@@ -183,6 +208,11 @@ class Workbench:
                     break
             else:
                 return worker, failures
+
+
+def _within_size(files: list[str]) -> list[str]:
+    sizes = itertools.accumulate(map(os.path.getsize, files))
+    return [file for file, size in zip(files, sizes, strict=True) if size <= _MOST_TEST_BYTES]
 
 
 def _confinement(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import collections.abc as abc
 import contextlib
 import enum
@@ -9,6 +10,7 @@ import inspect
 import math
 import re
 import reprlib
+import types
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any, NamedTuple
@@ -118,7 +120,7 @@ class Comparison:
         return whole if sorted(map(shown, one)) != sorted(map(shown, other)) else None
 
     def _objects(self, subject: Node, one: Any, other: Any, depth: int) -> Difference | None:
-        mine, theirs = _state(one), _state(other)
+        mine, theirs = state_of(one), state_of(other)
         is_alike = bool(mine) and mine.keys() == theirs.keys()
         for name in [name for name in mine if name in theirs]:
             if found := self.difference(
@@ -144,7 +146,7 @@ def _is_close(one: float, other: float) -> bool:
     return False
 
 
-def _state(thing: Any) -> dict[str, Any]:
+def state_of(thing: Any) -> dict[str, Any]:
     cls, found = type(thing), dict[str, Any]()
     slots = [
         n
@@ -158,6 +160,25 @@ def _state(thing: Any) -> dict[str, Any]:
             value = object.__getattribute__(thing, name)
             found.update(value if name == "__dict__" else {name: value})
     return {name: value for name, value in found.items() if isinstance(name, str)}
+
+
+def fingerprint(value: Any, depth: int = 0) -> Any:
+    """Equal before and after unless something in it changed. Runs none of the code under test."""
+    cls = type(value)
+    if cls in (*_PLAIN, str, float):
+        return repr(value) if cls is float else value
+    if depth > 4 or inspect.isroutine(value) or issubclass(cls, type | types.ModuleType):
+        return id(value)
+    base = next(
+        (b for b in (dict, list, tuple, set, collections.deque, bytearray) if issubclass(cls, b)),
+        None,
+    )
+    items: Any = dict.items(value) if base is dict else base.__iter__(value) if base else ()
+    if cls.__module__ in ("numpy", "_io"):
+        return repr(value.getvalue() if hasattr(value, "getvalue") and not value.closed else value)
+    return [
+        fingerprint(part, depth + 1) for part in (*islice(items, 50), *state_of(value).values())
+    ]
 
 
 def _views(

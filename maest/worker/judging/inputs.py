@@ -78,6 +78,7 @@ def passes_code(steps: Steps) -> bool:
     nodes = (value for _, value in places(steps) if isinstance(value, Node))
     return any(
         n.kind in ("lambda", "returning", "invoke")
+        or n.name == "__next__"
         or (n.kind == "name" and n.name.startswith("builtins:"))
         for n in nodes
     )

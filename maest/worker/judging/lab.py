@@ -12,6 +12,7 @@ from ...core.cases import Steps, decode, encode
 from ..confinement.cell import Cell
 from ..forks import Channel, Forks
 from ..program.units import Unit
+from ..replay.surroundings import Surroundings
 from ..search.knowledge import Knowledge
 from ..search.trials import Trial, Trials
 from ..specification.reporting import against_specification
@@ -64,9 +65,14 @@ class Lab:
 
 
 def examined(
-    knowledge: Knowledge, cell: Cell, forks: Forks, suspect: dict[str, Any], is_confirming: bool
+    knowledge: Knowledge,
+    cell: Cell,
+    forks: Forks,
+    suspect: dict[str, Any],
+    surroundings: Surroundings | None = None,
 ) -> Any:
     """The suspect's breach, if it shows in a fresh process. A later job knows only its oracle."""
+    is_confirming = surroundings is not None
     oracle, _, cause = suspect["suspicion"].rpartition(" #")[0].partition(" ")
 
     def work(channel: Channel) -> None:
@@ -76,9 +82,12 @@ def examined(
         if knowledge.contracts:
             knowledge.contracts.faulty = set(suspect["stubs"])
         found = list(lab.examine(oracle, decode(suspect["case"])))
-        # A loop may be caught in another of its functions.
-        is_exact = cause and oracle not in ("termination", "performance")
-        channel.send(next((b for b in found if b.cause == cause or not is_exact), None))
+        # Code that goes through all the objects of the process sees maest's too.
+        if surroundings and surroundings.looked_around:
+            return
+        # An earlier job's cause may be on another line by now.
+        found.sort(key=lambda breach: breach.cause != cause)
+        channel.send(next((b for b in found if b.cause == cause or is_confirming), None))
 
     return next(iter(forks.run(work).messages), None)
 

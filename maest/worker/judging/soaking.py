@@ -21,7 +21,7 @@ from .comparing import Comparison, encoded, shown
 if TYPE_CHECKING:
     from .lab import Lab
 
-_REPEATS, _FEWEST, _SECONDS = 1200, 60, 0.012
+_REPEATS, _FEWEST, _SECONDS = 1200, 40, 0.002
 
 
 def _in_use() -> tuple[int, int]:

@@ -38,11 +38,15 @@ _METHOD_MAKERS = (functools.partialmethod, functools.singledispatchmethod)
 INVOKE = Operation(
     "invoke", "", Signature(more=Parameter("args"), more_named=Parameter("kwargs")), owner=object
 )
-ENTER = Operation("operator", "__enter__", Signature(), owner=object)
+_WITH = [
+    Operation(*SPECIAL_METHODS[name][:2], Signature(), owner=object)
+    for name in ("__enter__", "__exit__")
+]
+_ASYNC_WITH = Operation(*SPECIAL_METHODS["__aenter__"][:2], Signature(), owner=object)
 
 
 class Catalog:
-    def __init__(self, sources: list[Source], named: list[str]) -> None:
+    def __init__(self, sources: list[Source], named: list[str], factories: dict[Any, str]) -> None:
         """Private units are reached through their callers, unless they are among `named`."""
         self.sources = {source.module: source for source in sources}
         self.by_file = {source.file: source for source in sources}
@@ -71,6 +75,10 @@ class Catalog:
             self._index(source)
         attributes = [(cls, self._attributes(cls)) for cls in self.classes]
         self.signatures = Signatures(sources, attributes)
+        self.factories = {
+            cls: self._add_call(name, resolve(name), None) for cls, name in factories.items()
+        }
+        self._constructions: dict[type, Operation] = {}
         for source in sources:
             self._add_functions(source)
         for cls in self.classes:
@@ -159,10 +167,24 @@ class Catalog:
                 operation = self._add_call(reference, getattr(cls, name), unit)
                 if isinstance(found, classmethod) and operation not in self.producers[cls]:
                     self.producers[cls].append(operation)
-        if self.constructor(cls) or issubclass(cls, enum.Enum) or self.producers[cls]:
+        can_be_made = self.constructor(cls) or self.producers[cls] or cls in self.factories
+        if can_be_made or issubclass(cls, enum.Enum) or self.needs_completing(cls):
             for operation in members.values():
                 if operation.unit:
                     self.entries[operation.unit].append(operation)
+
+    def needs_completing(self, cls: type) -> bool:
+        """Whether it is an abstract class of the program's that has no concrete one below it."""
+        below = (other for other in self.classes if cls in other.__mro__)
+        return cls in self.classes and all(map(inspect.isabstract, below))
+
+    def construction(self, cls: type) -> Operation:
+        """Also for a class that cannot be called."""
+        if cls not in self._constructions:
+            self._constructions[cls] = Operation(
+                "call", "", self.signatures.of(cls, self.unit_of(cls))
+            )
+        return self._constructions[cls]
 
     def constructor(self, cls: type) -> Operation | None:
         if cls not in self._constructors:
@@ -208,7 +230,8 @@ class Catalog:
         if name in SPECIAL_METHODS:
             kind, step_name, count = SPECIAL_METHODS[name]
             taken = _operands(signature(found), count, cls, name)
-            return [Operation(kind, step_name, taken, unit, cls, name in REFLECTED)]
+            ways = [(kind, step_name), *[SPECIAL_METHODS["__enter__"][:2]] * (name == "__exit__")]
+            return [Operation(*way, taken, unit, cls, name in REFLECTED) for way in ways]
         if _CALLED_BY_PYTHON.fullmatch(name):
             return []
         if isinstance(found, property):
@@ -229,7 +252,9 @@ class Catalog:
             return list(members.values())
         if cls in (types.FunctionType, types.MethodType, functools.partial):
             return [INVOKE]
-        return [ENTER] if cls.__module__ == "contextlib" else []
+        if cls.__module__ == "contextlib":
+            return [_ASYNC_WITH] if hasattr(cls, "__aenter__") else _WITH
+        return [INVOKE] if cls.__name__ == "_lru_cache_wrapper" else []
 
     def operation(self, step: Node, classes: Sequence[type]) -> Operation | None:
         """What a step does, given the classes of its first arguments."""

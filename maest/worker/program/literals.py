@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
-import datetime
 import decimal
 import enum
 import fractions
 import math
 from collections.abc import Iterable
+from datetime import date as Date
+from datetime import datetime as DateTime
+from datetime import time as Time
+from datetime import timedelta, timezone
 from typing import Any
 
 from ...core.cases import Node, Value, call, encode, is_name
@@ -55,16 +58,27 @@ def _collection(value: Any, depth: int) -> Node:
 
 def _standard(value: Any) -> Node:
     cls = type(value)
-    if cls is datetime.date:
+    if cls is Date:
         return call("datetime:date", value.year, value.month, value.day)
-    if cls is datetime.timedelta:
+    if cls is timedelta:
         parts = {unit: getattr(value, unit) for unit in ("days", "seconds", "microseconds")}
         return call("datetime:timedelta", **{unit: n for unit, n in parts.items() if n})
-    if cls is datetime.datetime and value.tzinfo is None:
+    if cls is DateTime and value.tzinfo in (None, timezone.utc):
         fields = [*value.timetuple()[:6], value.microsecond]
         while len(fields) > 3 and not fields[-1]:
             fields.pop()
-        return call("datetime:datetime", *fields)
+        zone = {"tzinfo": Node("name", "datetime:timezone.utc")} if value.tzinfo else {}
+        return call("datetime:datetime", *fields, **zone)
+    if cls is Time and value.tzinfo is None:
+        return call(
+            "datetime:time",
+            value.hour,
+            value.minute,
+            value.second,
+            *[value.microsecond] * bool(value.microsecond),
+        )
+    if cls is range:
+        return call("builtins:range", *map(literal, (value.start, value.stop, value.step)))
     if cls is decimal.Decimal and not value.is_nan():
         return call("decimal:Decimal", literal(str(value)))
     if cls is fractions.Fraction:

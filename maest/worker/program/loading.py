@@ -32,7 +32,9 @@ def add_roots(roots: list[str]) -> None:
 @functools.cache
 def resolve(name: str) -> Any:
     module, _, qualname = name.partition(":")
-    return functools.reduce(getattr, qualname.split("."), importlib.import_module(module))
+    found = functools.reduce(getattr, qualname.split("."), importlib.import_module(module))
+    # While a case has the clock set, the module holds stand-ins for its classes.
+    return getattr(found, "real", found) if module == "datetime" else found
 
 
 @contextmanager
@@ -148,6 +150,10 @@ def explain(error: BaseException) -> str:
     hint = ""
     if isinstance(error, KeyError) and "environ" in "".join(traceback.format_exception(error)):
         hint = f"; if that is an environment variable, pass it with --env {error.args[0]}"
+    if type(error).__name__ in ("AppRegistryNotReady", "ImproperlyConfigured"):
+        hint = (
+            '; under [tool.maest], give setup = "django:setup" and env = ["DJANGO_SETTINGS_MODULE"]'
+        )
     return printable(f"importing it raised {type(error).__name__}{place}: {error}{hint}", 1000)
 
 

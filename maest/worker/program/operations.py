@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ...core.cases import Node, Value
+from ...core.helpers import MODULE
 from ...core.operators import ARITHMETIC, OPERATORS
 from .shapes import ANY, Shape
 from .units import Unit
@@ -22,6 +23,8 @@ class Parameter:
     default: Any = None
     # For want of an annotation: what its default, its docs, and calls in the project show.
     stated: list[Shape] = field(default_factory=list)
+    # A file or a folder, if its name says that it is the path of one.
+    place: Shape | None = None
 
 
 @dataclass(eq=False)
@@ -81,7 +84,8 @@ SPECIAL_METHODS: dict[str, tuple[str, str, int | None]] = {
     "__index__": ("call", "operator:index", 0),
     "__fspath__": ("call", "os:fspath", 0),
     "__missing__": ("operator", "__getitem__", 1),
-    "__exit__": ("operator", "__enter__", 0),
+    "__enter__": ("call", f"{MODULE}:entered", 0),
+    **dict.fromkeys(["__aenter__", "__aexit__"], ("call", f"{MODULE}:entered_async", 0)),
     "__call__": ("invoke", "", None),
 }
 REFLECTED = frozenset(f"__r{name}__" for name in ARITHMETIC)

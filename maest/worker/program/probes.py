@@ -18,6 +18,7 @@ from typing import Any
 from ...core.definitions import definitions, parse
 from ...core.flow import Function, matches_anything
 from .pairs import probe_pairs
+from .phrases import checks_type, phrase
 from .units import Source, Unit
 
 OUTCOMES = ("value", "true", "false", "none", "raised")
@@ -45,6 +46,8 @@ class Probes:
         self.hits: set[int] = set()
         # For each goal, another that a case must be near to reach it; -1 if there is none.
         self.gates: list[int] = []
+        # The goals that follow a check of a value's type, or lie in a handler.
+        self.type_checks: set[int] = set()
         self.module_branches: dict[str, list[int]] = {}
         # Comparisons are watched, at a price, only while this list is not empty.
         self.operands: list[tuple[Any, Any]] = []
@@ -66,7 +69,7 @@ class Probes:
         for node, owner in owners.items() if self._pairs else ():
             if owner and isinstance(node, Function):
                 probe_pairs(node, functools.partial(self._new_pair, owner))
-        _Rewriter(self.gates, owners, outside).visit(tree)
+        _Rewriter(self, owners, outside).visit(tree)
         self.module_branches.setdefault(source.module, outside.branches)
         return compile(ast.fix_missing_locations(tree), source.file, "exec", dont_inherit=True)
 
@@ -103,8 +106,8 @@ def _is_fixed(test: ast.expr) -> bool:
 
 
 class _Rewriter(ast.NodeTransformer):
-    def __init__(self, gates: list[int], owners: dict[Any, Unit | None], outside: Unit) -> None:
-        self._gates = gates
+    def __init__(self, probes: Probes, owners: dict[Any, Unit | None], outside: Unit) -> None:
+        self._gates, self._type_checks = probes.gates, probes.type_checks
         self._owners = owners
         self._unit = outside
         self._block = -1
@@ -141,13 +144,17 @@ class _Rewriter(ast.NodeTransformer):
     visit_FunctionDef = visit_AsyncFunctionDef = _function
 
     def _fork(self, node: ast.If | ast.While | ast.For | ast.AsyncFor) -> ast.AST:
+        if not isinstance(node, ast.For | ast.AsyncFor) and _is_fixed(node.test):
+            return self.generic_visit(node)
+        taken, skipped = self._pair(is_branch=True)
         if isinstance(node, ast.For | ast.AsyncFor):
             node.iter = self.visit(node.iter)
-        elif _is_fixed(node.test):
-            return self.generic_visit(node)
         else:
+            phrases = {taken: phrase(node.test, True), skipped: phrase(node.test, False)}
+            self._unit.labels |= {goal: words for goal, words in phrases.items() if words}
+            if checks_type(node.test) or isinstance(node.body[0], ast.Raise):
+                self._type_checks |= {taken, skipped}
             node.test = self.visit(node.test)
-        taken, skipped = self._pair(is_branch=True)
         node.body = self._probed(node.body, taken, node)
         node.orelse = self._probed(node.orelse, skipped, node)
         return node
@@ -163,7 +170,8 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.AST:
-        node.body = self._probed(node.body, self._goal(self._block), node)
+        self._type_checks.add(goal := self._goal(self._block))
+        node.body = self._probed(node.body, goal, node)
         return node
 
     def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:

@@ -99,8 +99,10 @@ def _convert(annotation: Any, names: dict[str, Any], depth: int) -> Shape:
         return union(*map(part, args))
     if origin is typing.Literal:
         return Shape("literal", values=args)
-    if origin is typing.Annotated:
+    if origin is typing.Annotated or str(origin).endswith(("Required", ".Final", ".ClassVar")):
         return part(args[0])
+    if type(origin).__name__ == "TypeAliasType":
+        return part(origin.__value__)
     if origin in _SIMPLE:
         return _SIMPLE[origin]
     if origin is Any or origin is object or not inspect.isclass(origin):
@@ -110,7 +112,8 @@ def _convert(annotation: Any, names: dict[str, Any], depth: int) -> Shape:
             return Shape("tuple", tuple(map(part, args)), tuple)
         return Shape("tuples", (part(args[0]) if args else ANY,), tuple)
     if origin is abc.Callable:
-        return Shape("callable", (part(args[-1]) if args else ANY,), origin)
+        count = (len(args[0]),) if args and isinstance(args[0], list) else ()
+        return Shape("callable", (part(args[-1]) if args else ANY,), origin, count)
     if origin is type:
         return Shape("type", (part(args[0]) if args else ANY,), type)
     if origin in _KINDS:
@@ -136,7 +139,7 @@ def fit(value: Any, shape: Shape) -> Fit:
         return Fit.NO if value is None else Fit.MAYBE
     if not isinstance(value, shape.cls):
         return Fit.NO
-    if not shape.parts:
+    if not shape.parts or (kind == "class" and shape.cls.__module__ == "numpy"):
         return Fit.YES
     if kind == "tuple":
         same_length = len(value) == len(shape.parts)

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 import inspect
+import re
 import sys
 import types
 from typing import Any
@@ -12,16 +14,19 @@ from typing import Any
 from . import usage
 from .documented import documented_shapes
 from .operations import Parameter, Signature
-from .shapes import ANY, NONE, Shape, shape_of, union
+from .shapes import ANY, CALLABLE, NONE, Shape, shape_of, union
 from .units import Source, Unit
 
 _Kind = inspect.Parameter
+_USES_FILES = re.compile(
+    r"open\(|\.read_(text|bytes|csv)\(|exists\(|is_?(file|dir)\(|(list|iter|scan)dir\(|glob\(|os\.walk"
+)
 
 
 class Signatures:
     def __init__(self, sources: list[Source], classes: list[tuple[type, set[str]]]) -> None:
         self._sources = {source.module: source for source in sources}
-        self._classes = classes
+        self._guesser = usage.Guesser(classes)
         self._names: dict[str, dict[str, Any]] = {}
         self._module_uses: dict[str, usage.Uses] = {}
         self._unit_uses: dict[Unit, usage.Uses] = {}
@@ -60,6 +65,9 @@ class Signatures:
                 signature.more = made if positions_hold else None
             elif parameter.kind is _Kind.VAR_KEYWORD:
                 signature.more_named = made
+                signature.parameters += (
+                    self._named_in_body(made, unit, signature.parameters) if unit else []
+                )
             elif made.by_position or made.by_name:
                 signature.parameters.append(made)
         if not isinstance(function, type):
@@ -81,7 +89,17 @@ class Signatures:
         )
         if shape == ANY and declared.kind not in (_Kind.VAR_POSITIONAL, _Kind.VAR_KEYWORD):
             parameter.stated = [*usage.like(parameter.default), *self._documented(parameter, unit)]
-            parameter.guesses = parameter.stated * 6 + self._guesses(parameter, unit)
+            found = self._guesses(parameter, unit)
+            # How many arguments a function is to take shows only where it is called.
+            called = [shape for shape in found if shape.kind == "callable" and shape.values]
+            parameter.guesses = [
+                called[0] if called and s == CALLABLE else s for s in parameter.stated * 6 + found
+            ]
+        elif shape == ANY and unit and declared.kind is _Kind.VAR_POSITIONAL:
+            lists = [s for s in self._guesses(parameter, unit) if s.kind == "list"]
+            parameter.guesses = [s.parts[0] for s in lists if s.parts[0] is not ANY]
+        if unit and (place := usage.place_by_name(declared.name)):
+            parameter.place = place if _uses_files(self._sources[unit.module]) else None
         return parameter
 
     def _documented(self, parameter: Parameter, unit: Unit | None) -> list[Shape]:
@@ -96,14 +114,39 @@ class Signatures:
         shapes = usage.guesses_by_name(name) * 2
         if unit is None:
             return shapes
+        here, around = self._uses(unit)
+        return (
+            shapes
+            + self._guesser.guesses(name, here, around) * 3
+            + self._guesser.guesses(name, around, around)[:12]
+        )
+
+    def _uses(self, unit: Unit) -> tuple[usage.Uses, usage.Uses]:
+        """In the unit, and in its whole module."""
         names = self.names(unit.module)
         if unit.module not in self._module_uses:
             self._module_uses[unit.module] = usage.uses_in(self._sources[unit.module].tree, names)
         if unit not in self._unit_uses:
             self._unit_uses[unit] = usage.uses_in(ast.Module([*unit.definitions], []), names)
-        here = usage.guesses(self._unit_uses[unit].get(name, []), self._classes)
-        elsewhere = usage.guesses(self._module_uses[unit.module].get(name, []), self._classes)
-        return shapes + here * 3 + elsewhere
+        return self._unit_uses[unit], self._module_uses[unit.module]
+
+    def _named_in_body(
+        self, more: Parameter, unit: Unit, known: list[Parameter]
+    ) -> list[Parameter]:
+        """The keys that the unit looks up in its `**kwargs`."""
+        keys = {use.key for use in self._uses(unit)[0].get(more.name.lstrip("_"), ()) if use.key}
+        found = [
+            Parameter(key, more.declared, required=False, by_position=False)
+            for key in sorted(keys - {p.name for p in known})
+        ]
+        for parameter in found:
+            parameter.guesses = self._guesses(parameter, unit)
+        return found
+
+
+@functools.cache
+def _uses_files(source: Source) -> bool:
+    return bool(_USES_FILES.search(source.text))
 
 
 def _deferred_imports(tree: ast.Module) -> list[ast.stmt]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import linecache
 from dataclasses import dataclass, field
 
@@ -20,6 +21,7 @@ class Unit:
     goals: list[int] = field(default_factory=list)
     branches: list[int] = field(default_factory=list)
     first_outcome: int = 0
+    labels: dict[int, str] = field(default_factory=dict)
     # Goals that pair a variable's definition with a use that it reaches.
     pairs: list[int] = field(default_factory=list)
 
@@ -27,7 +29,7 @@ class Unit:
     def name(self) -> str:
         return f"{self.module}.{self.qualname}"
 
-    @property
+    @functools.cached_property
     def spans(self) -> list[tuple[int, int]]:
         return [
             (min(n.lineno for n in [node, *node.decorator_list]), node.end_lineno or node.lineno)
@@ -53,9 +55,17 @@ class Source:
                 source.units.setdefault(qualname, Unit(module, qualname)).definitions.append(node)
         return source
 
-    @property
+    @staticmethod
+    def text_of(file: str) -> str:
+        return "".join(linecache.getlines(file))
+
+    @functools.cached_property
     def text(self) -> str:
-        return "".join(linecache.getlines(self.file))
+        return self.text_of(self.file)
+
+    def code_of(self, unit: Unit) -> str:
+        lines = linecache.getlines(self.file)
+        return "".join(line for first, last in unit.spans for line in lines[first - 1 : last])
 
     def docs_of(self, unit: Unit) -> str:
         """A constructor's parameters are often described by its class."""

@@ -5,21 +5,41 @@ from __future__ import annotations
 import ast
 import datetime
 import decimal
+import inspect
 import io
 import pathlib
 import re
+import sys
 from collections import defaultdict
 from collections.abc import Iterator
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
-from ...core.cases import Node, Value
+from ...core.cases import Node, Value, is_name
 from .loading import resolve
-from .shapes import ANY, BOOL, BYTES, CALLABLE, DICT, FLOAT, INT, LIST, NONE, STR, Shape, shape_of
+from .shapes import (
+    ANY,
+    BOOL,
+    BYTES,
+    CALLABLE,
+    DICT,
+    FLOAT,
+    INT,
+    LIST,
+    NONE,
+    STR,
+    Shape,
+    shape_of,
+    union,
+)
 
 NUMBERS = Shape("list", (FLOAT,), list)
 TEXTS = Shape("list", (STR,), list)
 PAIRS = Shape("list", (Shape("tuple", (ANY, ANY), tuple),), list)
 ROWS = Shape("list", (LIST,), list)
+FILE, FOLDER = Shape("file", cls=str), Shape("folder", cls=str)
+_FILE_NAME = re.compile(r"(^|_)(path|file|file_?name|file_?path|fname)$")
+_FOLDER_NAME = re.compile(r"(^|_)(dir|directory|folder|root)(_?(name|path))?$")
 
 # Tried in this order for a parameter whose attributes the code reads.
 _COMMON_CLASSES = (
@@ -27,13 +47,15 @@ _COMMON_CLASSES = (
     *(datetime.date, datetime.datetime, datetime.timedelta, decimal.Decimal),
     *(pathlib.Path, io.StringIO, re.Pattern),
 )
+_SCIENTIFIC = (("numpy", "ndarray"), ("pandas", "DataFrame"), ("pandas", "Series"))
 _BY_BUILTIN = {
     **dict.fromkeys(["len", "iter", "list", "tuple", "set", "enumerate", "zip"], (LIST, STR)),
     **dict.fromkeys(["sum", "sorted", "min", "max", "reversed"], (NUMBERS, LIST)),
     **dict.fromkeys(["abs", "round", "divmod"], (FLOAT, INT)),
     **dict.fromkeys(["int", "float"], (FLOAT, STR)),
     **dict.fromkeys(["range", "chr"], (INT,)),
-    **dict.fromkeys(["open", "ord"], (STR,)),
+    "ord": (STR,),
+    "open": (FILE, FILE),
     "dict": (DICT, PAIRS),
     "callable": (CALLABLE,),
 }
@@ -57,6 +79,10 @@ _BY_NAME = [
 class Use(NamedTuple):
     shapes: tuple[Shape, ...] = ()
     attribute: str = ""
+    # A key that is looked up in it; or the name under which it, or each of its items, goes on.
+    key: str = ""
+    alias: str = ""
+    item: str = ""
 
 
 Uses = dict[str, list[Use]]
@@ -66,13 +92,81 @@ def uses_in(tree: ast.AST, names: dict[str, Any]) -> Uses:
     """How each variable is used. `self.size` counts as `size`, which is usually what set it."""
     found: Uses = defaultdict(list)
     for node in ast.walk(tree):
-        for subject, use in _uses_at(node, names):
-            name = (
-                subject.attr if isinstance(subject, ast.Attribute) else getattr(subject, "id", "")
-            )
+        for subject, use in (*_uses_at(node, names), *_passed_on(node, names)):
+            name = _name_of(subject)
             if name and use not in found[name.lstrip("_")]:
                 found[name.lstrip("_")].append(use)
     return found
+
+
+def _name_of(subject: ast.expr) -> str:
+    match subject:
+        case (
+            ast.Name(name)
+            | ast.Attribute(_, name)
+            | ast.Subscript(_, ast.Constant(str(name)))
+            | ast.Call(ast.Attribute(_, "get" | "pop"), [ast.Constant(str(name)), *_])
+        ):
+            return name
+    return ""
+
+
+def _passed_on(node: ast.AST, names: dict[str, Any]) -> Iterator[tuple[ast.expr, Use]]:
+    match node:
+        case ast.Assign([target], value) if _name_of(target).lstrip("_") != _name_of(value):
+            yield value, Use(alias=_name_of(target).lstrip("_"))
+        case ast.For(ast.Name(name), subject) | ast.comprehension(ast.Name(name), subject):
+            yield subject, Use(item=name)
+        case (
+            ast.Subscript(subject, ast.Constant(str(key)))
+            | ast.Call(
+                ast.Attribute(subject, "get" | "pop" | "setdefault"), [ast.Constant(str(key)), *_]
+            )
+            | ast.Compare(ast.Constant(str(key)), [ast.In() | ast.NotIn()], [subject])
+        ) if is_name(key):
+            yield subject, Use(key=key)
+        case ast.Compare(subject, [ast.Is() | ast.IsNot()], [ast.Constant(None)]):
+            yield subject, Use((NONE,))
+        case ast.Compare(
+            subject, [ast.In() | ast.NotIn()], [ast.Tuple(items) | ast.List(items) | ast.Set(items)]
+        ):
+            yield (
+                subject,
+                Use(
+                    tuple(
+                        {
+                            s
+                            for item in items
+                            if isinstance(item, ast.Constant)
+                            for s in like(item.value)
+                        }
+                    )
+                ),
+            )
+        case ast.Call(ast.Name(name), args) if inspect.isfunction(callee := names.get(name)):
+            for arg, parameter in zip(
+                args, callee.__code__.co_varnames[: callee.__code__.co_argcount], strict=False
+            ):
+                stated = shape_of(callee.__annotations__.get(parameter, object), callee.__globals__)
+                yield arg, Use(alias=parameter) if stated is ANY else Use((stated,))
+        case ast.Call(ast.Attribute(owner, name), [subject, *_]):
+            library = getattr(names.get(getattr(owner, "id", "")), "__name__", "")
+            if library == "numpy" and "numpy" in sys.modules:
+                yield subject, Use((shape_of(sys.modules["numpy"].ndarray, {}),))
+            elif library == "math":
+                yield subject, Use((FLOAT,))
+            elif name in (
+                "match",
+                "search",
+                "fullmatch",
+                "findall",
+                "finditer",
+                "startswith",
+                "endswith",
+            ):
+                yield node.args[-1], Use((STR,))
+            elif name == "join":
+                yield subject, Use((TEXTS,))
 
 
 def _uses_at(node: ast.AST, names: dict[str, Any]) -> Iterator[tuple[ast.expr, Use]]:
@@ -85,8 +179,9 @@ def _uses_at(node: ast.AST, names: dict[str, Any]) -> Iterator[tuple[ast.expr, U
             yield subject, Use(attribute=name)
         case ast.Call(ast.Name(builtin), [subject, *_]) if builtin in _BY_BUILTIN:
             yield subject, Use(_BY_BUILTIN[builtin])
-        case ast.Call(function):
-            yield function, Use((CALLABLE,))
+        case ast.Call(function, args, keywords):
+            is_known = not keywords and not any(isinstance(arg, ast.Starred) for arg in args)
+            yield function, Use((CALLABLE._replace(values=(len(args),) * is_known),))
         case ast.Attribute(subject, name):
             yield subject, Use(attribute=name)
         case ast.For(target, subject) | ast.comprehension(target, subject):
@@ -146,17 +241,60 @@ def written_like(value: Value) -> Shape | None:
     return None
 
 
-def guesses(uses: list[Use], classes: list[tuple[type, set[str]]]) -> list[Shape]:
+class Guesser:
     """`classes` are the program's own, each with the names of its attributes."""
-    shapes = [shape for use in uses for shape in use.shapes]
-    if wanted := {use.attribute for use in uses if use.attribute}:
-        offered = [(cls, set(dir(cls))) for cls in _COMMON_CLASSES] + classes
-        scored = sorted(offered, key=lambda entry: -len(wanted & entry[1]))[:3]
-        best = len(wanted & scored[0][1])
-        for cls, has in scored:
-            matched = len(wanted & has)
-            shapes += [shape_of(cls, {})] * (0 if not matched else 2 if matched == best else 1)
-    return shapes
+
+    def __init__(self, classes: list[tuple[type, set[str]]]) -> None:
+        libraries = [getattr(sys.modules.get(m), name, None) for m, name in _SCIENTIFIC]
+        self._classes = [(cls, set(dir(cls))) for cls in _COMMON_CLASSES] + classes
+        self._classes += [(cls, set(dir(cls))) for cls in libraries if cls]
+
+    def guesses(self, name: str, here: Uses, around: Uses, depth: int = 0) -> list[Shape]:
+        """Each as often as there is evidence for it. `around` tells of the names that it goes on under."""
+        uses = here.get(name.lstrip("_"), [])
+        shapes = [shape for use in uses for shape in use.shapes]
+        if depth > 2:
+            return shapes
+
+        def part(inner: str) -> Shape:
+            found = self.guesses(inner, here if inner in here else around, around, depth + 1)
+            found += guesses_by_name(inner)
+            return union(*found[:12]) if found else ANY
+
+        if keys := [use.key for use in uses if use.key][:12]:
+            shapes += [Shape("record", tuple(map(part, keys)), dict, tuple(keys))] * 4
+        for use in uses[:20]:
+            if use.item and (item := part(use.item)) is not ANY:
+                shapes += [Shape("list", (item,), list)] * 4
+            elif use.alias and use.alias != name and depth < 2:
+                shapes += self.guesses(use.alias, here if use.alias in here else around, around, 2)[
+                    :8
+                ]
+        if wanted := {use.attribute for use in uses if use.attribute}:
+            scored = sorted(self._classes, key=lambda entry: -len(wanted & entry[1]))[:3]
+            best = len(wanted & scored[0][1])
+            for cls, has in scored:
+                matched = len(wanted & has)
+                shapes += [shape_of(cls, {})] * (0 if not matched else 3 if matched == best else 1)
+            if (
+                best < len(wanted) <= 8
+                and here is not around
+                and all(is_name(w) and w[0] != "_" for w in wanted)
+            ):
+                members = [
+                    Shape("returning", (ANY,))
+                    if any(s.kind == "callable" for use in here.get(w, ()) for s in use.shapes)
+                    else part(w)
+                    for w in sorted(wanted)
+                ]
+                shapes += [
+                    Shape("look-alike", tuple(members), SimpleNamespace, tuple(sorted(wanted)))
+                ] * (1 if best else 4)
+        return shapes
+
+
+def place_by_name(name: str) -> Shape | None:
+    return FOLDER if _FOLDER_NAME.search(name) else FILE if _FILE_NAME.search(name) else None
 
 
 def guesses_by_name(name: str) -> list[Shape]:

@@ -5,16 +5,18 @@ from __future__ import annotations
 import collections.abc as abc
 import contextlib
 import math
+import pathlib
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ...core.cases import Node, Value, call, encode, is_name, walk
+from ..judging.comparing import state_of
 from ..program.literals import NotLiteral, literal
 from ..program.naming import is_private, name_of
 
 _MOST_ATTRIBUTES = 6
-_LONGEST_EXPECTATION = 1500
+_LONGEST_EXPECTATION, _LONGEST_REPR = 1500, 300
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 
 
@@ -81,7 +83,19 @@ class Checks:
 
 def _views(subject: Node, value: Any) -> Iterator[tuple[Node, Any]]:
     cls = type(value)
-    if isinstance(value, abc.Mapping):
+    library = cls.__module__.partition(".")[0]
+    if library == "pandas" and hasattr(value, "columns"):
+        yield Node("method", "to_dict", (subject, "list")), lambda: value.to_dict("list")
+        return
+    if library in ("numpy", "pandas") and hasattr(value, "tolist"):
+        yield Node("method", "tolist", (subject,)), value.tolist
+        return
+    if hasattr(cls, "getvalue"):
+        yield Node("method", "getvalue", (subject,)), lambda: value.getvalue()
+    elif isinstance(value, pathlib.PurePath):
+        yield Node("method", "as_posix", (subject,)), value.as_posix
+        return
+    elif isinstance(value, abc.Mapping):
         yield call("builtins:dict", subject), lambda: dict(value)
     elif isinstance(value, abc.Set) and not isinstance(value, abc.MappingView):
         yield call("builtins:set", subject), lambda: set(value)
@@ -96,15 +110,21 @@ def _views(subject: Node, value: Any) -> Iterator[tuple[Node, Any]]:
         yield call("builtins:len", subject), lambda: len(value)
     if cls.__module__ == "builtins":
         return
-    try:
-        attributes = dict(vars(value))
-    except Exception:
-        attributes = {}
-    public = [name for name in attributes if is_name(name) and not name.startswith("_")]
-    for name in public[:_MOST_ATTRIBUTES]:
+    public = [name for name in state_of(value) if is_name(name) and not name.startswith("_")]
+    public += [n for n in dir(cls) if n[0] != "_" and isinstance(getattr(cls, n, None), property)]
+    has_repr = any("__repr__" in vars(base) for base in cls.__mro__[:-1])
+    # One line that shows the whole object reads better than one for each attribute.
+    if has_repr and (len(public) > 2 or not public) and not isinstance(value, abc.Collection):
+        with contextlib.suppress(Exception):
+            if not _ADDRESS.search(text := repr(value)) and len(text) < _LONGEST_REPR:
+                yield call("builtins:repr", subject), lambda: repr(value)
+                public = [
+                    n
+                    for n in state_of(value)
+                    if n in public and repr(getattr(value, n)) not in text and n not in text
+                ]
+    for name in public[: _MOST_ATTRIBUTES if not isinstance(value, abc.Collection) else 3]:
         yield Node("get", name, (subject,)), lambda name=name: getattr(value, name)
-    if not public and any("__repr__" in vars(base) for base in cls.__mro__[:-1]):
-        yield call("builtins:repr", subject), lambda: repr(value)
 
 
 def _class_name(cls: type) -> str | None:

@@ -17,7 +17,8 @@ from ...core.cases import Node, Steps, Value, decode, encode, ref, refs_in, with
 from ..confinement.cell import Cell
 from ..confinement.monitor import Monitor
 from ..forks import Channel, Forks
-from ..running import Run, is_deliberate, message_of, origin
+from ..judging.comparing import fingerprint
+from ..running import Run, is_deliberate, message_of, origin, patches
 from ..specification.libraries import is_violation
 from .checks import Check, Checks, exception_name
 from .surroundings import Surroundings
@@ -149,6 +150,7 @@ class Observer:
         with warnings.catch_warnings(record=True) as warned:
             warnings.simplefilter("always")
             seen = self._run(steps)
+            patches.undo()
             # What the case left to happen later would happen in the user's test run too.
             gc.collect()
             atexit._run_exitfuncs()
@@ -173,6 +175,7 @@ class Observer:
                 found += [(index, c) for c in self._checks.of_plain(ref(index), run.results[index])]
             if self._contracts:
                 self._contracts.reset()
+            before = {index: fingerprint(run.results[index]) for index in refs_in(steps[-1])}
             run.step(steps[-1])
         except BaseException as error:
             if len(run.results) < len(steps) - 1 or _is_ours(error) or is_violation(error):
@@ -188,9 +191,18 @@ class Observer:
         else:
             last = len(steps) - 1
             # A step that returns nothing is there for what it does to its objects.
-            changed = sorted(refs_in(steps[last])) if run.results[last] is None else []
+            changed = [
+                index
+                for index, earlier in sorted(before.items())
+                if (run.results[last] is None and steps[last].kind != "get")
+                or (
+                    run.results[index] is not run.results[last]
+                    and fingerprint(run.results[index]) != earlier
+                )
+            ]
             for index in [last, *changed]:
                 found += [(last, c) for c in self._checks.of_object(ref(index), run.results[index])]
+        seen["types"] = [type(result).__name__ for result in run.results]
         seen["specified"] = bool(self._contracts and self._contracts.vouched)
         seen["finishes"] = [run.finishes.get(index, "") for index in range(len(steps))]
         seen["checks"] = [

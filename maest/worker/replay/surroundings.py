@@ -27,7 +27,7 @@ class Surroundings:
     def __init__(self, variant: int) -> None:
         self.variant = variant
         self.unset_variables: set[str] = set()
-        self.drew_entropy = False
+        self.drew_entropy = self.looked_around = False
         self.clock: Clock | None = None
         self._variables: set[str] = set()
         watch_environment(self._note_variable)
@@ -60,7 +60,7 @@ class Surroundings:
 
     def _note_introspection(self, event: str, _: object) -> None:
         if event in ("gc.get_objects", "gc.get_referrers", "sys._current_frames"):
-            self.drew_entropy = True
+            self.drew_entropy = self.looked_around = True
 
     def _note_variable(self, name: str) -> None:
         if name not in self._variables:

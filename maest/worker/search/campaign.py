@@ -3,22 +3,26 @@
 from __future__ import annotations
 
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any
 
-from ...core.cases import Node, Steps, encode, refs_in
+from ...core.cases import Node, Steps, decode, encode, hoisted, refs_in
 from ...core.goals import Rank
 from ...core.shrinking import shrink
 from ..forks import Channel
 from ..judging import inputs
+from ..judging.comparing import fingerprint
 from ..judging.hangs import SMALL_NUMBER
 from ..judging.lab import Lab
 from ..program.units import Unit
+from ..running import Run
+from .blocking import outward_call
 from .inquiry import Inquiry
 from .knowledge import Knowledge
+from .settings import with_clock, with_seed
 from .trials import Trial, Trials
 from .values import Values
 
@@ -26,6 +30,8 @@ _SHRINK_TRIES, _SHRINK_SECONDS = 150, 0.05
 _FAULT_SHRINK_TRIES, _FAULT_SHRINK_SECONDS = 600, 0.3
 # A unit that keeps running out of time gives up the rest of its turn.
 _MOST_STALLS = 3
+_EAGER_LOOKS = 6
+_MUTABLE = ("list", "dict", "set", "call")
 
 
 @dataclass
@@ -78,6 +84,11 @@ class Campaign:
         hits, settled, quick = self.trials.probes.hits, self._settled, self.trials.quick
         self.inquiry.unit, stalls = unit.name, 0
         tried: set[str] = set()
+        looks: Counter[frozenset[int]] = Counter()
+        if modules := self.knowledge.clock_modules(unit):
+            proposals = with_clock(proposals, modules, self.values)
+        elif not self.knowledge.drawing.isdisjoint(self.knowledge.reach(unit)):
+            proposals = with_seed(proposals, self.values)
         for steps in proposals:
             effort.runs += 1
             if (text := encode(steps)) in tried:
@@ -89,8 +100,13 @@ class Campaign:
                     stalls += self._note_stop(trial, effort)
                 else:
                     effort.completed += trial.rank is not Rank.UNFIT
-                    if not hits <= settled[trial.rank] or self._is_new_suspect(trial):
+                    if self._is_new_suspect(trial):
                         self._consider(trial.steps)
+                    elif not hits <= settled[trial.rank]:
+                        # A closer look is slow, and some goals only ever come with odd arguments.
+                        looks[gap := frozenset(hits - settled[trial.rank])] += 1
+                        if looks[gap] < _EAGER_LOOKS or looks[gap] % _EAGER_LOOKS == 0:
+                            self._consider(trial.steps)
                 if trial.lead:
                     self.inquiry.follow(trial.lead, trial.steps)
             if time.monotonic() - start >= seconds or stalls >= _MOST_STALLS:
@@ -113,7 +129,7 @@ class Campaign:
             self._consider(steps)
         elif trial.entry and (place or self._gains(trial)):
             self._keep(trial, place)
-        elif trial.rank is Rank.CLEAN:
+        elif trial.rank.is_sound:
             self.learn_arguments(trial)
 
     def _note_stop(self, trial: Trial, effort: Effort) -> bool:
@@ -125,6 +141,8 @@ class Campaign:
         if (unit, kind) not in self._incidents:
             self._incidents.add((unit, kind))
             incident = {"unit": unit, "kind": kind, "detail": detail}
+            if kind == "blocked" and self.trials.error:
+                incident["through"] = outward_call(self.inquiry.lab, self.trials.error)
             self._channel.send({"incident": incident | {"case": encode(trial.steps)}})
         if kind != "blocked" and not self.knowledge.rivalry:
             contracts = self.knowledge.contracts
@@ -151,9 +169,9 @@ class Campaign:
         if self._is_new_suspect(found):
             self._keep(self._shrunk(found, frozenset(), minimal=True))
         elif gains := self._gains(found):
-            self._keep(kept := self._shrunk(found, gains, minimal=False))
+            self._keep(kept := self._showing_changes(self._shrunk(found, gains, minimal=False)))
             # Not shrunk: smaller arguments may be ones that no caller would pass.
-            for call in self.trials.helper_calls(kept.steps) if kept.rank is Rank.CLEAN else ():
+            for call in self.trials.helper_calls(kept.steps) if kept.rank.is_sound else ():
                 if self._is_new_suspect(inner := self.trials.careful(call)):
                     self._keep(inner)
 
@@ -174,7 +192,39 @@ class Campaign:
         shrink(found.steps, holds, _FAULT_SHRINK_TRIES if minimal else _SHRINK_TRIES, minimal)
         return best
 
-    def _keep(self, trial: Trial, example: str = "") -> None:
+    def _showing_changes(self, trial: Trial) -> Trial:
+        """With each argument that the last step changes as a step of its own, for a test to see."""
+        last = trial.steps[-1]
+        places = [
+            i for i, arg in enumerate(last.args) if isinstance(arg, Node) and arg.kind in _MUTABLE
+        ]
+        if trial.raised or not places:
+            return trial
+        steps, changed = hoisted(trial.steps, *places), list[int]()
+
+        def work() -> None:
+            (run := Run()).steps(steps[:-1])
+            before = list(map(fingerprint, given := run.results[-len(places) :]))
+            run.step(steps[-1])
+            changed.extend(
+                p
+                for p, old, value in zip(places, before, given, strict=True)
+                if fingerprint(value) != old
+            )
+
+        self.trials.timed(work, self.trials.limit)
+        shown = self.trials.careful(hoisted(trial.steps, *changed)) if changed else trial
+        return shown if shown.rank == trial.rank and shown.goals >= trial.goals else trial
+
+    def recall(self, stored: dict[str, Any]) -> None:
+        """Takes in a case of the last job's, if it still runs."""
+        trial = self.trials.careful(steps := decode(stored["case"]))
+        if trial.lead:
+            self.inquiry.follow(trial.lead, trial.steps)
+        if not trial.stopped and trial.entry and trial.steps == steps:
+            self._keep(trial, tester=stored["tester"], was_written=stored["was_written"])
+
+    def _keep(self, trial: Trial, example: str = "", **more: Any) -> None:
         for goal in self._gains(trial):
             self.ranks[goal] = trial.rank
             for settled in self._settled[trial.rank :]:
@@ -192,13 +242,17 @@ class Campaign:
             "example": example,
             "makes_object": not trial.raised and trial.classes[-1].__module__ != "builtins",
         }
-        self._channel.send({"candidate": candidate})
+        candidate["names"] = [
+            [getattr(op and op.parameter_at(step, at), "name", "") for at in range(len(step.args))]
+            for step, op in zip(trial.steps, trial.operations, strict=True)
+        ]
+        self._channel.send({"candidate": candidate | more})
 
     def _absorb(self, trial: Trial) -> None:
         self.corpus.append(trial)
         for goal in trial.goals:
             self.by_goal[goal].append(trial)
-        if trial.rank is Rank.CLEAN:
+        if trial.rank.is_sound:
             self.learn_arguments(trial)
 
     def learn_arguments(self, trial: Trial) -> None:

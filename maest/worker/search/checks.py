@@ -5,16 +5,15 @@ Each runs its cases itself, and yields an empty one so that they are counted.
 
 from __future__ import annotations
 
+import gc
 from collections.abc import Callable, Iterator
 from itertools import islice
 
 from ...core.cases import Node, Steps, call, encode, put
-from ...core.goals import Rank
 from ..judging import inputs
 from ..judging.growth import grown
 from ..judging.inverses import inverse_of
 from ..judging.robustness import malformed
-from ..program.shapes import Fit
 from ..program.units import Unit
 from .campaign import Campaign
 from .partitions import representatives
@@ -26,8 +25,7 @@ _GROWTH_SECONDS = 0.02
 
 
 def _is_sound(trial: Trial) -> bool:
-    is_likely = trial.validity is not None and trial.validity.likeness is not Fit.NO
-    return trial.rank is Rank.CLEAN and not trial.raised and is_likely
+    return trial.rank.is_sound and not trial.raised
 
 
 def _sound(campaign: Campaign, unit: Unit) -> list[Trial]:
@@ -127,8 +125,10 @@ def _large(steps: Steps) -> Iterator[Steps]:
 
 
 def by_soaking(campaign: Campaign, unit: Unit) -> Iterator[Steps]:
-    own = _sound(campaign, unit)
-    for trial in {id(t): t for t in own[:1] + own[-1:]}.values():
+    # What is there already would only slow each collection of garbage.
+    gc.freeze()
+    own = sorted(_sound(campaign, unit), key=lambda trial: trial.rank)
+    for trial in own[:1]:
         campaign.inquiry.examine("reliability", trial.steps)
         yield ()
 

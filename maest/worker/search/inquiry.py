@@ -11,6 +11,7 @@ from ...core.goals import Rank
 from ...core.shrinking import shrink
 from ..forks import Channel
 from ..judging.lab import Lab
+from .settings import unset
 
 _SHRINK_TRIES, _SHRINK_SECONDS, _DOUBT_SHRINK_SECONDS = 600, 0.3, 0.02
 # Of a turn, once a lead has been followed twice.
@@ -47,6 +48,8 @@ class Inquiry:
             self._spent += time.monotonic() - start
 
     def examine(self, oracle: str, steps: Steps) -> None:
+        if oracle not in ("specification", "differential", "contradiction"):
+            steps = unset(steps)
         for breach in list(self.lab.examine(oracle, steps)):
             if breach.is_news(self._suspicions):
                 breach = self._shrunk(breach)

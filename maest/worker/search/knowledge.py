@@ -25,6 +25,7 @@ from ..program.usage import written_like
 from ..specification.contracts import Contracts
 from .constants import Constants
 from .examples import example_cases
+from .settings import DRAWS, READS_CLOCK
 from .sightings import sighted_cases
 
 _MOST_SIGHTINGS_A_UNIT = 80
@@ -63,6 +64,14 @@ class Knowledge:
         self._read_calls(tests)
         for unit, contract in contracts.by_unit.items() if contracts else ():
             self._widen(unit, Constants.of_functions(contract.functions))
+        code = {unit: catalog.sources[unit.module].code_of(unit) for unit in catalog.units.values()}
+        self._clock_readers = {unit for unit, text in code.items() if READS_CLOCK.search(text)}
+        self.drawing = {
+            u
+            for u, text in code.items()
+            if DRAWS.search(text) and "random" in catalog.sources[u.module].text
+        }
+        self._clocks: dict[Unit, list[str]] = {}
         self.changed = changed_units(catalog, other) if other else {}
         self.rivalry = other and self._meet(other)
 
@@ -125,15 +134,27 @@ class Knowledge:
                     unit, Constants.found_in(earlier.definitions, vars(other.modules[unit.module]))
                 )
         aliases = {os.path.dirname(old): os.path.dirname(new) for new, old in other.files()}
-        return Rivalry(
-            other, aliases, any("random" in s.text for s in self.catalog.sources.values())
-        )
+        return Rivalry(other, aliases, bool(self.drawing))
 
     @property
     def minds_infinity(self) -> bool:
         return any(
             _INFINITY.search(ast.unparse(d)) for unit in self.changed for d in unit.definitions
         )
+
+    def clock_modules(self, unit: Unit) -> list[str]:
+        """Those in which the unit, what it calls, or another method of its class reads the clock."""
+        if unit not in self._clocks:
+            owner = unit.name.rpartition(".")[0]
+            siblings = [
+                u
+                for u in self._clock_readers
+                if "." in u.qualname and u.name.startswith(f"{owner}.")
+            ]
+            self._clocks[unit] = sorted(
+                {u.module for u in (*self.reach(unit), *siblings) if u in self._clock_readers}
+            )
+        return self._clocks[unit]
 
     def reach(self, unit: Unit) -> list[Unit]:
         return reachable(self.graph, unit)

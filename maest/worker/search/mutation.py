@@ -19,6 +19,7 @@ from ...core.cases import (
     without_argument,
     without_step,
 )
+from ...core.helpers import MODULE
 from ..program.literals import NotLiteral, literal
 from ..program.operations import Operation
 from ..program.shapes import ANY, INT, STR, Shape
@@ -41,7 +42,10 @@ class Mutator:
         steps, roll = parent.steps, self._random()
         if roll < 0.3 and (grown := self._with_new_step(parent)):
             return grown
-        if roll < 0.34 and len(steps) > 2:
+        if roll < 0.33 and 1 < len(steps) < MOST_STEPS and steps[-1].kind != "call":
+            # The same again, as when something is added twice.
+            return (*steps, steps[1 + self._below(len(steps) - 1)])
+        if roll < 0.37 and len(steps) > 2:
             return without_step(steps, self._below(len(steps) - 1)) or steps
         for _ in range(self._pick((1, 1, 1, 2, 2, 4))):
             index = len(steps) - 1 if self._random() < 0.5 else self._below(len(steps))
@@ -53,9 +57,23 @@ class Mutator:
 
     def followed_by(self, steps: Steps, operation: Operation, receiver: int) -> Steps:
         step = self._values.step(operation, ref(receiver))
-        if len(step.args) > 1 and self._random() < 0.5:
-            step = self._reusing(step, operation, steps)
+        # What is put in under a key is mostly looked up under the same.
+        keyed = [s.args[1] for s in steps if s.kind in ("method", "operator") and len(s.args) > 1]
+        if len(step.args) > 1 and (roll := self._random()) < 0.6:
+            is_key = keyed and roll < 0.4 and not operation.reflected
+            step = (
+                with_args(step, replaced(step.args, 1, self._pick(keyed)))
+                if is_key
+                else self._reusing(step, operation, steps)
+            )
         return (*steps, step)
+
+    def prepared(self, made: Node, cls: type, last: Operation) -> Steps:
+        """A new object, filled by a few of its other operations before the last."""
+        steps: Steps = (made,)
+        for _ in range(self._pick((1, 2, 2, 3, 4)) if self._operations(cls) else 0):
+            steps = self.followed_by(steps, self._pick(self._operations(cls)), 0)
+        return self.followed_by(steps, last, 0)
 
     def _with_new_step(self, parent: Trial) -> Steps | None:
         steps = parent.steps
@@ -100,6 +118,16 @@ class Mutator:
             return self._with_other_arguments(step, operation, depth)
         if not step.args:
             return step
+        if step.name.startswith(MODULE):
+            # Neither a file's name nor a class is to be varied.
+            index = 0 if step.name.endswith("_with") else 1 + self._below(len(step.args) - 1)
+            return (
+                step
+                if refs_in(step)
+                else with_args(
+                    step, replaced(step.args, index, self._value(step.args[index], ANY, depth))
+                )
+            )
         if roll < 0.28 and steps:
             return self._reusing(step, operation, steps)
         index = self._below(len(step.args))
@@ -148,6 +176,10 @@ class Mutator:
         if value.kind == "bytes":
             text = values.varied_text(value.name).encode("latin-1", "replace")
             return Node("bytes", text.decode("latin-1"))
+        if value.kind == "fixed":
+            return value
+        if value.kind == "get":
+            return values.make(shape, depth)
         if value.args:
             return self._call(value, self._catalog.operation(value, ()), (), depth + 1)
         return values.make(shape, depth)

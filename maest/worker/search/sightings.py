@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import builtins
 import contextlib
 from collections.abc import Iterator
 from typing import Any
@@ -24,12 +25,25 @@ def sighted_cases(tree: ast.Module, names: dict[str, Any]) -> Iterator[tuple[Ste
         if is_plain or isinstance(node, ast.Import | ast.ImportFrom):
             module.read(node)
     for function in ast.walk(tree):
-        if isinstance(function, Function):
+        if isinstance(function, Function) and (not names or _has_plain_call(function)):
             for row in _rows(function):
                 reader = module.within(
                     arg.arg for arg in ast.walk(function.args) if isinstance(arg, ast.arg)
                 )
                 yield from _cases(reader, [*row, *function.body], True)
+
+
+def _has_plain_call(function: Function) -> bool:
+    """Most calls in a program pass variables, of which nothing is known."""
+    calls = (
+        n for n in ast.walk(function) if isinstance(n, ast.Call) and isinstance(n.func, ast.Name)
+    )
+    return any(
+        call.args
+        and not any(isinstance(a, ast.Name | ast.BinOp | ast.Attribute) for a in call.args)
+        and not hasattr(builtins, ast.unparse(call.func))
+        for call in calls
+    )
 
 
 def _rows(function: Function) -> list[list[ast.stmt]]:

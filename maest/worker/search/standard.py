@@ -18,10 +18,13 @@ from typing import TYPE_CHECKING, Any
 
 from ...core.cases import Node, Value, call
 from ..program.shapes import BYTES, DICT, LIST
+from .settings import USUAL_MOMENT
+from .stand_ins import a_file
 
 if TYPE_CHECKING:
     from .values import Values
 
+_NOW = datetime.datetime.fromisoformat(USUAL_MOMENT)
 _UTC = Node("name", "datetime:timezone.utc")
 _TIME_UNITS = ("days", "days", "days", "seconds", "seconds", "minutes", "hours", "microseconds")
 
@@ -36,25 +39,28 @@ def _calendar_day(values: Values) -> tuple[int, int, int]:
     return year, 1 + values.below(12), values.pick((1, 15, 28, 30, 1 + values.below(28)))
 
 
-def _around(now: Node, offset: Node, values: Values) -> Node:
-    if values.random() < 0.2:
-        return now
-    return Node("operator", values.pick(("__add__", "__sub__")), (now, offset))
+def _around_now(values: Values) -> datetime.datetime:
+    """Near the moment at which the clock usually stands."""
+    unit, count = (
+        values.pick(_TIME_UNITS),
+        values.pick((1, -1)) * max(min(values.integer(), 100_000), -100_000),
+    )
+    return _NOW + datetime.timedelta(**{unit: count})
 
 
 def _date(values: Values) -> Node:
-    if values.random() < 0.25:
-        days = call("datetime:timedelta", days=values.integer())
-        return _around(call("datetime:date.today"), days, values)
-    return call("datetime:date", *_calendar_day(values))
+    near = _around_now(values).timetuple()[:3] if values.random() < 0.35 else _calendar_day(values)
+    return call("datetime:date", *near)
 
 
 def _datetime(values: Values) -> Node:
     zone = {"tzinfo": _UTC} if values.random() < 0.25 else {}
-    if values.random() < 0.2:
-        return _around(call("datetime:datetime.now", *zone.values()), _timedelta(values), values)
-    moment = (*_calendar_day(values), values.below(24), values.pick((0, 30, 59)))
-    return call("datetime:datetime", *moment, **zone)
+    moment: tuple[int, ...] = (*_calendar_day(values), values.below(24), values.pick((0, 30, 59)))
+    return call(
+        "datetime:datetime",
+        *(_around_now(values).timetuple()[:6] if values.random() < 0.3 else moment),
+        **zone,
+    )
 
 
 def _decimal(values: Values) -> Node:
@@ -62,7 +68,7 @@ def _decimal(values: Values) -> Node:
 
 
 def _path(values: Values) -> Node:
-    return call("pathlib:Path", values.pick(("data.txt", "folder/data.txt", values.token())))
+    return call("pathlib:Path", values.pick((a_file(values), "folder/data.txt", values.token())))
 
 
 def _text_stream(values: Values) -> Node:

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import ast
+import sys
 from typing import Any
 
+from ..program.digests import digests
 from ..program.docstrings import docstrings
+from ..program.naming import name_of
+from ..program.operations import Operation
 from .knowledge import Knowledge
 
 
 def survey(knowledge: Knowledge) -> dict[str, Any]:
     catalog, probes = knowledge.catalog, knowledge.probes
     contracts = knowledge.contracts.by_unit if knowledge.contracts else {}
+    hashes = digests(catalog)
     modules = [
         {
             "name": source.module,
@@ -32,6 +37,9 @@ def survey(knowledge: Knowledge) -> dict[str, Any]:
             "branches": unit.branches,
             "is_entry": bool(catalog.entries.get(unit)),
             "pairs": unit.pairs,
+            "labels": unit.labels,
+            "digest": hashes[unit],
+            "needs": _needs(catalog.entries.get(unit, [])),
             "is_changed": unit in knowledge.changed,
             "has_preconditions": unit in contracts and bool(contracts[unit].requires),
         }
@@ -40,9 +48,19 @@ def survey(knowledge: Knowledge) -> dict[str, Any]:
     return {
         "modules": modules,
         "units": units,
+        "type_checks": sorted(probes.type_checks),
         "goal_count": len(probes.gates),
         "reached_on_import": sorted(probes.hits),
     }
+
+
+def _needs(operations: list[Operation]) -> list[str]:
+    shapes = [p.declared for op in operations[:1] for p in op.signature.parameters if p.required]
+    classes = [op.owner for op in operations[:1] if op.owner] + [
+        s.cls for s in shapes if s.kind == "class"
+    ]
+    own = (c for c in classes if c.__module__.partition(".")[0] not in sys.stdlib_module_names)
+    return [name.replace(":", ".") for name in map(name_of, own) if name]
 
 
 def _mentions_set(node: ast.AST) -> bool:

@@ -85,7 +85,7 @@ class _Search:
                     continue
                 yield steps
                 latest = campaign.latest
-                if latest.rank is Rank.CLEAN and not latest.raised and random() < 0.15:
+                if latest.rank <= Rank.BLAND and random() < 0.15:
                     self._recent.append(latest)
                     if random() < 0.1:
                         campaign.learn_arguments(latest)
@@ -108,7 +108,10 @@ class _Search:
             ]
         self._seen = len(campaign.corpus)
         own, gates = set(map(id, self._own)), campaign.knowledge.probes.gates
-        missing = [goal for goal in self._goals if campaign.ranks[goal] > Rank.INCIDENTAL]
+        missing = [goal for goal in self._goals if campaign.ranks[goal] > Rank.ILL_TYPED]
+        missing = missing * 3 + [
+            g for g in self._goals if Rank.BLAND < campaign.ranks[g] <= Rank.ILL_TYPED
+        ]
         nearby = (
             [t for g in (goal, gates[goal]) for t in campaign.by_goal.get(g, ()) if id(t) in own]
             for goal in missing
@@ -121,7 +124,10 @@ class _Search:
             trial, operation, receiver = values.pick(self._hosts)
             return self._mutator.followed_by(trial.steps[: len(trial.classes)], operation, receiver)
         if roll < 0.25 or not self._own:
-            return _fresh(values.pick(self._operations), values)
+            steps = _fresh(operation := values.pick(self._operations), values)
+            if steps and operation.owner and values.random() < 0.4:
+                return self._mutator.prepared(steps[0], operation.owner, operation)
+            return steps
         if roll < 0.45 and self._recent:
             return self._mutator.mutated(values.pick(self._recent))
         parent = values.pick(

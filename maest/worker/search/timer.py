@@ -11,6 +11,7 @@ from typing import Any
 
 from ..confinement.guard import Guard, is_importing
 from ..forks import Channel
+from ..running import patches
 
 _TICK_SECONDS = 0.01
 _IMPORT_TICKS = 500
@@ -73,6 +74,8 @@ class Timer:
         except BaseException as caught:
             self._ticks_left = math.inf
             error = caught
+        if patches.made:
+            patches.undo()
         if guard.wrote:
             guard.watching = False
             guard.enter_empty_folder()

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import random
 import sys
 from dataclasses import dataclass, field
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
-from ...core.cases import Node, Steps, encode
+from ...core.cases import COLLECTIONS, Node, Steps, encode
 from ...core.goals import Rank
 from ...core.operators import OPERATORS
 from ..confinement.guard import Guard
@@ -79,6 +80,7 @@ class Trials(Timer):
         self.outcomes: tuple[Outcome, Outcome] | None = None
         self._contracts = knowledge.contracts
         self._rivalry = knowledge.rivalry
+        self._knowledge = knowledge
 
     @property
     def is_within_domain(self) -> bool:
@@ -100,14 +102,21 @@ class Trials(Timer):
         trial.goals = frozenset(self.probes.hits)
         trial.operands = self.probes.operands[1:]
         if validity.strict_fit is Fit.NO:
-            is_handled = trial.rank is Rank.CLEAN and not trial.suspicion
-            trial.rank, trial.suspicion = Rank.ILL_TYPED if is_handled else Rank.UNFIT, ""
+            is_handled = trial.rank.is_sound and not trial.suspicion
+            is_checked = not self.probes.type_checks.isdisjoint(trial.goals)
+            rank = Rank.UNLIKELY if validity.fit else Rank.ILL_TYPED if is_checked else Rank.UNFIT
+            trial.rank, trial.suspicion = rank if is_handled else Rank.UNFIT, ""
         elif trial.suspicion.startswith("return"):
             # A decorator or an unannotated argument may be what changed the type.
             returns, run = Returns(self.catalog), Run()
             self._run(steps, run, watch=False, profile=returns.note)
             if not returns.breach(run.returned, validity.fit):
                 trial.suspicion = ""
+        if validity.likeness is Fit.NO:
+            trial.rank = max(trial.rank, Rank.UNLIKELY)
+        unit = self.catalog.units.get(trial.entry)
+        if unit and steps[0].kind != "clock" and self._knowledge.clock_modules(unit):
+            trial.rank = max(trial.rank, Rank.REFUSED)
         if trial.suspicion:
             trial.rank = Rank.UNFIT
         return trial
@@ -153,6 +162,8 @@ class Trials(Timer):
         probes.operands[:] = [(None, None)] if watch else ()
         if self._contracts:
             self._contracts.reset()
+        if self._knowledge.drawing:
+            random.seed(0)
         if rivalry:
             rivalry.prepare(self)
             run = Recording(run)
@@ -179,7 +190,7 @@ class Trials(Timer):
     def _rate(self, trial: Trial, run: Run, error: BaseException | None) -> None:
         operation = self.operation(trial.steps[-1], trial.classes)
         if error is None:
-            trial.rank, result = Rank.CLEAN, run.returned
+            trial.rank, result = Rank.BLAND if _is_bland(trial.steps) else Rank.RICH, run.returned
             outcome = (
                 _NONE if result is None else _VALUE if type(result) is not bool else _FALSE - result
             )
@@ -191,14 +202,14 @@ class Trials(Timer):
         else:
             trial.raised, outcome = True, _RAISED
             self._rate_error(trial, error)
-        if operation and operation.unit and trial.rank is Rank.CLEAN:
+        if operation and operation.unit and trial.rank.is_sound:
             self.probes.hits.add(operation.unit.first_outcome + outcome)
 
     def _rate_error(self, trial: Trial, error: BaseException) -> None:
         if not isinstance(error, Exception | SystemExit):
             return
         if is_deliberate(error, self.packages):
-            trial.rank = Rank.CLEAN
+            trial.rank = Rank.REFUSED
             if type(error) is not AssertionError:
                 return
         elif isinstance(error, NameError):
@@ -222,6 +233,18 @@ class Trials(Timer):
             frame, line = frames[0 if isinstance(error, RecursionError) else -1]
             trial.site = f"{type(error).__name__} {frame.f_code.co_filename}:{line}"
             trial.lead = "unintended_exception", trial.site
+
+
+def _is_bland(steps: Steps) -> bool:
+    for step in steps:
+        for arg in step.args:
+            if (
+                (arg.kind in COLLECTIONS and not arg.args)
+                if type(arg) is Node
+                else not (arg or arg is False)
+            ):
+                return True
+    return False
 
 
 def _profiled(run: Run, steps: Steps, profile: Any) -> None:

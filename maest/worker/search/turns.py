@@ -59,15 +59,20 @@ class Turn:
         # Given cases that killed a child.
         self._fatal: set[str] = set()
         self._forked = 0
+        self._recalled = {stored["case"]: stored for stored in self.request["recalled"]}
 
     def take(self) -> dict[str, Any]:
         deaths: dict[str, int] = {}
-        while self._waiting and (not self._forked or time.monotonic() < self._deadline):
+        while (self._waiting or self._recalled) and (
+            not self._forked or time.monotonic() < self._deadline
+        ):
             self._forked += 1
             start = time.monotonic()
             ending = self.forks.run(self._work)
             for message in ending.messages:
                 self._receive(message)
+            if ending.death and self._recalled.pop(ending.death.posted, None):
+                continue
             if ending.death is None or not self._waiting:
                 break
             if ending.death.posted in self._seeds:
@@ -92,6 +97,7 @@ class Turn:
         if candidate := message.get("candidate"):
             self.candidates.append(candidate)
             self._seeds.append(candidate["case"])
+            self._recalled.pop(candidate["case"], None)
             self._suspicions.add(candidate["suspicion"])
             for goal in candidate["goals"]:
                 self._ranks[goal] = min(self._ranks[goal], candidate["rank"])
@@ -121,7 +127,7 @@ class Turn:
         if oracle in ("termination", "performance"):
             return True
         found = [
-            examined(self.knowledge, self.cell, self.forks, suspect, is_confirming=False)
+            examined(self.knowledge, self.cell, self.forks, suspect)
             for _ in range(1 + (oracle == "differential"))
         ]
         return bool(found[0]) and found[0] == found[-1]
@@ -135,6 +141,9 @@ class Turn:
         campaign = Campaign(knowledge, trials, channel, self._ranks, self._suspicions, rng)
         for seed in self._seeds:
             campaign.learn(decode(seed))
+        for stored in self._recalled.values():
+            campaign.inquiry.unit = stored["entry"]
+            campaign.recall(stored)
 
         values, offered = campaign.values, {*self.request["examples_taken"], *self._examples_taken}
         for position, assignment in enumerate(self._waiting):
@@ -169,7 +178,7 @@ class Turn:
         contracts = self.knowledge.contracts
         if contracts and unit in contracts.by_unit:
             yield f"table of {unit.name}", table_cases(contracts.by_unit[unit], campaign.values)
-        if self.request["tester"] == "search":
+        if self.request["tester"] in ("search", "corpus"):
             yield from self.knowledge.examples_for(unit)
 
     def _proposals(

@@ -5,17 +5,20 @@ from __future__ import annotations
 import datetime
 import decimal
 import enum
+import os
+import pathlib
 import sys
 from collections import defaultdict
 from random import Random
 
-from ...core.cases import Node, Value, call, encode
+from ...core.cases import SIGNATURES, Node, Value, call, encode
 from ..program.catalog import Catalog
 from ..program.literals import NotLiteral, literal
 from ..program.naming import name_of
 from ..program.operations import Operation, Parameter
 from ..program.shapes import ANY, BOOL, BYTES, CALLABLE, DICT, FLOAT, INT, LIST, NONE, STR, Shape
 from ..program.usage import NUMBERS, PAIRS, ROWS
+from . import stand_ins
 from .scalars import Scalars
 from .standard import MAKERS
 
@@ -28,17 +31,30 @@ _ANYTHING = (
     Shape("class", cls=datetime.date),
     Shape("own"),
 )
-_FUNCTIONS = (
-    *(
-        Node("lambda", "lambda x: " + body)
-        for body in ("x", "x", "x % 2", "x > 1", "x * 2", "x[0]")
-    ),
-    *(Node("lambda", source) for source in ("lambda a, b: a + b", "lambda *args, **kwargs: args")),
-    *(Node("name", f"builtins:{name}") for name in ("len", "str", "int", "list", "bool")),
-)
+_BODIES = {
+    "x": ("x", "x", "x % 2", "x > 1", "x * 2", "x[0]", "-x", "x + 1"),
+    "a, b": ("a + b", "a + b", "a < b", "a * b", "b"),
+    "a, b, c": ("c + 1", "c + 3", "(a, b, c)", "b"),
+}
+# By the number of their arguments.
+_FUNCTIONS: dict[int | None, list[Node]] = {
+    count: [Node("lambda", f"lambda {names}: {body}") for body in bodies]
+    for count, (names, bodies) in enumerate(_BODIES.items(), 1)
+}
+_FUNCTIONS[1] += [
+    Node("name", f"builtins:{name}") for name in ("len", "str", "int", "list", "bool")
+]
+# Each call gives a later number, as a clock or a source of ids would.
+_FUNCTIONS[0] = [Node("get", "__next__", (call("itertools:count", 1, n),)) for n in (1, 1, 10)]
+_FUNCTIONS[0] += [Node("name", "builtins:list")]
+_FUNCTIONS[None] = [
+    *_FUNCTIONS[1],
+    _FUNCTIONS[2][0],
+    *[Node("lambda", "lambda *args, **kwargs: args")] * 2,
+]
 _CLASSES = tuple(Node("name", f"builtins:{name}") for name in ("int", "str", "list", "dict"))
 _LENGTHS = (0, 1, 1, 2, 2, 3, 3, 4, 5, 8)
-_DEPTH = 3
+_DEPTH = 4
 _REMEMBERED = 24
 # Code that compares two arguments has a boundary where they are equal.
 _EQUAL_ARGUMENTS = 0.15
@@ -92,6 +108,21 @@ class Values(Scalars):
         roll = self.random()
         if roll < 0.3 and (accepted := self.accepted.get(parameter)):
             return self.pick(accepted)
+        if parameter.place and roll < 0.7:
+            options = (
+                parameter.declared.parts
+                if parameter.declared.kind == "union"
+                else [parameter.declared]
+            )
+            made = self.make(parameter.place)
+            if any(shape in (ANY, STR) for shape in options) and (
+                parameter.declared is not ANY or roll < 0.6
+            ):
+                return made
+            if parameter.declared is ANY or any(
+                shape.cls in (pathlib.Path, os.PathLike) for shape in options
+            ):
+                return call("pathlib:Path", made)
         if parameter.declared is not ANY:
             # Now and then the wrong type, to reach the code's own check for it.
             return self.make(parameter.declared if roll < 0.97 else ANY, depth)
@@ -124,9 +155,18 @@ class Values(Scalars):
             case "own":
                 return self.instance(self.pick(self.own_classes), depth) if self.own_classes else 0
             case "callable":
-                if shape.parts[0] is ANY and self.random() < 0.65:
-                    return self.pick(_FUNCTIONS)
-                return Node("returning", "", (self.make(shape.parts[0], depth + 2),))
+                count = shape.values[0] if shape.values and shape.values[0] in _FUNCTIONS else None
+                if self.random() < (0.65 if shape.parts[0] is ANY else 0.3):
+                    return self.pick(_FUNCTIONS[count])
+                return Node("returning", SIGNATURES[count], (self.make(shape.parts[0], depth + 2),))
+            case "returning":
+                return Node("returning", "", (self.make(shape.parts[0], depth + 1),))
+            case "file" | "folder":
+                return stand_ins.a_file(self, shape.kind == "folder")
+            case "look-alike":
+                return stand_ins.look_alike(
+                    self, dict(zip(shape.values, shape.parts, strict=True)), depth
+                )
             case "type":
                 name = shape.parts[0].kind == "class" and name_of(shape.parts[0].cls)
                 return Node("name", name) if name else self.pick(_CLASSES)
@@ -137,7 +177,10 @@ class Values(Scalars):
             return Node("tuple", "", tuple(self.make(part, depth) for part in shape.parts))
         if shape.kind == "record":
             fields = zip(shape.values, shape.parts, strict=True)
-            return _dictionary([(name, self.make(part, depth)) for name, part in fields])
+            kept = self.pick((1.0, 1.0, 0.6))
+            return _dictionary(
+                [(name, self.make(part, depth)) for name, part in fields if self.random() < kept]
+            )
         length = self.pick(_LENGTHS[: 10 if depth == 1 else 6]) if depth <= _DEPTH else 0
         item = self._uniform(shape.parts[-1], depth)
         if shape.kind == "dict":
@@ -170,15 +213,22 @@ class Values(Scalars):
         return self.keyword() if roll < 0.85 else self.token()
 
     def instance(self, cls: type, depth: int = 0) -> Value:
-        if cls in MAKERS:
-            return MAKERS[cls](self)
+        if factory := self.catalog.factories.get(cls):
+            return self.step(factory, depth=depth + 1)
+        if maker := MAKERS.get(cls) or stand_ins.SCIENTIFIC.get(
+            (cls.__module__.partition(".")[0], cls.__name__)
+        ):
+            return maker(self)
+        if getattr(cls, "_is_protocol", False) and depth <= _DEPTH:
+            return stand_ins.for_protocol(self, cls, depth)
         if issubclass(cls, enum.Enum):
             return as_value(self.pick(list(cls) or [None]))
         known = self.instances.get(cls)
         if known and (self.random() < 0.5 or depth > _DEPTH):
             return self.pick(known)
         if depth > _DEPTH or not (makers := self._makers(cls)):
-            return self.make(ANY, 2) if getattr(cls, "_is_protocol", False) else None
+            is_abstract = depth <= _DEPTH and self.catalog.needs_completing(cls)
+            return stand_ins.for_abstract(self, cls, depth) if is_abstract else None
         return self.step(self.pick(makers), depth=depth + 1)
 
     def _makers(self, cls: type) -> list[Operation]:
@@ -198,7 +248,7 @@ class Values(Scalars):
         known = self.instances.get(cls)
         if known and self.random() < 0.5:
             return self.pick(known)
-        constructor = self.catalog.constructor(cls)
+        constructor = self.catalog.factories.get(cls) or self.catalog.constructor(cls)
         made = (
             self.step(constructor) if constructor and self.random() < 0.85 else self.instance(cls)
         )

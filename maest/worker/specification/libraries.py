@@ -34,7 +34,7 @@ def violation(error: BaseException, packages: frozenset[str]) -> tuple[str, Any]
         if (
             function := frame.f_locals.get("func")
             or frame.f_locals.get("method")
-            or getattr(frame.f_locals.get("self"), "__dict__", {}).get("func")
+            or getattr(frame.f_locals.get("self"), "func", None)
         )
     ]
     name, last = type(error).__name__, frames[-1]
