@@ -31,13 +31,16 @@ class Edit(NamedTuple):
     end: int
     text: bytes
 
+    def result(self):
+        lines = self.file.read_bytes().splitlines(keepends=True)
+        line = lines[self.line - 1]
+        lines[self.line - 1] = line[: self.start] + self.text + line[self.end :]
+        return b"".join(lines)
+
     @contextlib.contextmanager
     def applied(self):
         before = self.file.read_bytes()
-        lines = before.splitlines(keepends=True)
-        line = lines[self.line - 1]
-        lines[self.line - 1] = line[: self.start] + self.text + line[self.end :]
-        _save(self.file, b"".join(lines))
+        _save(self.file, self.result())
         try:
             yield
         finally:
@@ -79,13 +82,18 @@ def _sites(node, in_function=False):
                 yield from _sites(child, inside)
 
 
+def edits_in(file):
+    for inside, node, text in _sites(ast.parse(file.read_bytes())):
+        place = node.lineno, node.col_offset, node.end_col_offset
+        yield Edit("function" if inside else "top level", file, *place, text.encode())
+
+
 def possible_edits(package, tests):
     found = {kind: [] for kind in KINDS}
     for file in sorted([*package.rglob("*.py"), *tests.rglob("*.py")]):
-        for inside, node, text in _sites(ast.parse(file.read_bytes())):
-            kind = "test" if file.is_relative_to(tests) else "function" if inside else "top level"
-            place = node.lineno, node.col_offset, node.end_col_offset
-            found[kind].append(Edit(kind, file, *place, text.encode()))
+        for edit in edits_in(file):
+            kind = "test" if file.is_relative_to(tests) else edit.kind
+            found[kind].append(edit._replace(kind=kind))
     for file in sorted(tests.rglob("*")):
         if file.is_file() and file.suffix not in (".py", ".pyc") and file.stat().st_size:
             found["data"].append(Edit("data", file, 1, 0, 0, b"x "))

@@ -60,7 +60,7 @@ def ref(step: int) -> Node:
     return Node("ref", str(step))
 
 
-def call(name: str, *args: Value, **named: Value) -> Node:
+def call(name: str, /, *args: Value, **named: Value) -> Node:
     return Node("call", name, (*args, *named.values()), tuple(named))
 
 

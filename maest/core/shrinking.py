@@ -23,6 +23,7 @@ from .helpers import MODULE
 NATURAL_NUMBER = 100
 NATURAL_LENGTH = 6
 NATURAL_ITEMS = 3
+_VALUE_CLASSES = ("decimal:", "pathlib:", "pandas:", "io:", "builtins:")
 _MOMENTS = ("datetime:date", "datetime:datetime")
 
 
@@ -60,6 +61,8 @@ def _smaller_cases(steps: Steps, minimal: bool) -> Iterator[Steps]:
 
 def _smaller_values(value: Value, minimal: bool) -> Iterator[Value]:
     if isinstance(value, Node):
+        if value.kind in ("lambda", "returning", "bytes") or value.name.startswith("builtins:"):
+            yield 3
         yield from _smaller_nodes(value, minimal)
     elif isinstance(value, str):
         yield from _shorter_texts(value, minimal)
@@ -87,6 +90,7 @@ def _smaller_nodes(node: Node, minimal: bool) -> Iterator[Node]:
     elif node.kind in CALLS and not node.name.startswith(MODULE):
         # Named arguments may go, and the last positional one; the receiver stays.
         first = max(len(args) - len(node.keywords) - 1, node.kind != "call")
+        first += node.name.startswith(_VALUE_CLASSES) and len(args) == 1
         for index in range(first, len(args)):
             yield without_argument(node, index)
     for index, arg in enumerate(args):

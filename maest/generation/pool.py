@@ -128,7 +128,7 @@ class Pool:
             for n in range(1, len(steps))
         }
         return sorted(
-            (c for c in suite if not (c.example and c.case in starts and not c.makes_object)),
+            (c for c in suite if not (c.example and c.case in starts)),
             key=self._position,
         )
 

@@ -44,8 +44,8 @@ class Candidate(Model):
     example: str = ""
     makes_object: bool = False
     tester: str = ""
-    # For each argument of each step, the name of its parameter.
-    names: tuple[tuple[str, ...], ...] = ()
+    # By the positions that lead to an argument, as in "0.1", the name of its parameter.
+    names: dict[str, str] = {}
     # Whether the last job wrote it as a test.
     was_written: bool = False
     # The faulty units that were replaced by stubs as it ran.

@@ -234,7 +234,7 @@ def _is_worth_asserting(check: Check, others: list[Check], steps: Steps) -> bool
         return check.relation == "equals" and check.expected != "null"
     if check.relation in ("instance", "callable"):
         # Of the step's own result, and only for want of anything sharper.
-        is_whole = check.subject == encode(ref(step))
+        is_whole = check.subject == encode(ref(len(steps) - 1))
         sharper = any(
             o.relation in ("equals", "nan") and about(o) == step
             for o in others

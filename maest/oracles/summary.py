@@ -67,6 +67,8 @@ def report_of(
         "messages": dict(messages),
     }
     report = summarise(job.id, conclusion, written.reproducers)
+    if lost := [unit.name for unit in report.units if unit.verdict == "lost" and not undone]:
+        details["undone"] = (f"the worker broke on {', '.join(lost[:5])}",)
     lists = {
         name: getattr(report, name) for name in ("worth_a_look", "contradictions", "anomalies")
     }

@@ -57,7 +57,7 @@ def corpus_after(
 ) -> Corpus:
     written = {test.candidate.case for test in tests}
     cases = tuple(
-        case.model_copy(update={"goals": (), "names": (), "was_written": case.case in written})
+        case.model_copy(update={"goals": (), "names": {}, "was_written": case.case in written})
         for case in found.cases
     )
     # A caller of a faulty unit has its verdict only from a search with the stub.

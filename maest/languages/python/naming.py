@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
-from ...core.cases import Node, Value, decode_value, ref, refs_in
+from ...core.cases import COLLECTIONS, Node, Value, decode_value, ref, refs_in
 from ...ontology.program import Survey
 from .source import snake_case
 from .tables import Table
@@ -53,9 +53,7 @@ def names_of(tables: Sequence[Table], survey: Survey) -> list[str]:
 
 def _subjects(table: Table) -> set[str]:
     """A condition on a local variable would mean nothing to the reader of a test."""
-    names = {
-        name.strip("_").lower() for step in table.tests[0].candidate.names for name in step if name
-    }
+    names = {name.strip("_").lower() for name in table.tests[0].candidate.names.values()}
     return {"it", *names, *(f"length_of_{name}" for name in names)}
 
 
@@ -104,8 +102,13 @@ def _outcome(table: Table) -> tuple[str, bool]:
     values = [decode_value(test.observation.checks[own[0]].expected) for test in table.tests]
     words = {_description(value) for value in values}
     if len(words) > 1:
-        words = {getattr(value, "kind", "") or _KINDS.get(type(value), "") for value in values}
-    word = words.pop() if len(words) == 1 and not words & {"", "call", "name"} else "expected_value"
+        words = {
+            value.kind * (value.kind in COLLECTIONS)
+            if isinstance(value, Node)
+            else _KINDS.get(type(value), "")
+            for value in values
+        }
+    word = words.pop() if len(words) == 1 and "" not in words else "expected_value"
     return f"returns_{word}", word in (*_KINDS.values(), "list", "dict", "tuple", "expected_value")
 
 

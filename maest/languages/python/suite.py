@@ -177,8 +177,11 @@ def _body(table: Table, source: CaseSource, imports: Imports) -> list[str]:
     subjects = [decode_value(check.subject, len(steps)) for check in seen.checks]
     for index, step in enumerate(steps):
         if index == len(steps) - 1 and seen.exception:
-            lines.append(f"with pytest.raises({imports.name(seen.exception)}):")
-            lines.append(indented(source.statement(index, is_used=False, is_checked=True)))
+            watch = f"with pytest.raises({imports.name(seen.exception)})"
+            text = source.statement(index, is_used=False, is_checked=True)
+            lines.append(
+                f"{watch},{text[4:]}" if text.startswith("with ") else f"{watch}:\n{indented(text)}"
+            )
             break
         due = [at for at, check in enumerate(seen.checks) if check.after == index]
         uses = sum(index in refs_in(subject) for subject in subjects)

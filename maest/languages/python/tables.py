@@ -14,9 +14,12 @@ from ...core.cases import (
     call,
     decode,
     decode_value,
+    places,
     put,
+    ref,
     with_args,
 )
+from ...core.helpers import MODULE
 from ...ontology.evidence import TestCase
 
 _MOST_COLUMNS = 6
@@ -50,6 +53,8 @@ def _cells(node: Node, path: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...],
         yield path, node, ""
         return
     names = [""] * (len(node.args) - len(node.keywords)) + list(node.keywords)
+    if node.name.startswith(MODULE):
+        names[:2] = ["text", "name"] if node.name.endswith("_with") else ["cls", "methods"]
     for index, arg in enumerate(node.args):
         if _is_plain(arg):
             yield (*path, index), arg, names[index]
@@ -119,7 +124,8 @@ def _tables(tests: list[TestCase]) -> list[Table]:
 
     names = first.candidate.names
     for place, (path, _, keyword) in enumerate(cells[0]):
-        known = names[path[0]][path[1]] if len(path) > 1 and names else ""
+        keys = (".".join(map(str, path[:length])) for length in range(len(path), 1, -1))
+        known = next((names[key] for key in keys if key in names), "")
         name = keyword or known or argument_name(first, path[0]) or "value"
         steps = put(steps, path, hole(name, [row[place][1] for row in cells]))
     results = [
@@ -134,14 +140,8 @@ def _tables(tests: list[TestCase]) -> list[Table]:
 
 def argument_name(test: TestCase, step: int) -> str:
     """The parameter that a step's value is passed for."""
-    steps = zip(decode(test.candidate.case), test.candidate.names, strict=False)
-    uses = (
-        name
-        for node, names in steps
-        for arg, name in zip(node.args, names, strict=True)
-        if arg == Node("ref", str(step))
-    )
-    return next(filter(None, uses), "")
+    uses = (path for path, value in places(decode(test.candidate.case)) if value == ref(step))
+    return next(filter(None, (test.candidate.names.get(".".join(map(str, p))) for p in uses)), "")
 
 
 def _expectation(subject: str, steps: int) -> str:

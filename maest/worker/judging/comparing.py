@@ -8,6 +8,7 @@ import contextlib
 import enum
 import inspect
 import math
+import os
 import re
 import reprlib
 import types
@@ -167,7 +168,11 @@ def fingerprint(value: Any, depth: int = 0) -> Any:
     cls = type(value)
     if cls in (*_PLAIN, str, float):
         return repr(value) if cls is float else value
-    if depth > 4 or inspect.isroutine(value) or issubclass(cls, type | types.ModuleType):
+    if (
+        depth > 4
+        or inspect.isroutine(value)
+        or issubclass(cls, type | types.ModuleType | os.PathLike)
+    ):
         return id(value)
     base = next(
         (b for b in (dict, list, tuple, set, collections.deque, bytearray) if issubclass(cls, b)),

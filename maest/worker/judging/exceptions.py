@@ -225,7 +225,7 @@ class _Failure:
         ):
             return None
         is_wrong_call = _WRONG_CALL.search(self.message)
-        if is_wrong_call and self._passes_on_arguments():
+        if is_wrong_call and not self._is_fixed_call():
             return None
         if is_wrong_call or isinstance(owner, types.ModuleType):
             return 0, "the line fails whatever the input"
@@ -249,13 +249,19 @@ class _Failure:
             return self._doubt("the object may need setting up first")
         return self._grounds(0)
 
-    def _passes_on_arguments(self) -> bool:
-        calls = [node for node in self._nodes() if isinstance(node, ast.Call)]
-        return (
-            not calls
-            or any(isinstance(a, ast.Starred) for c in calls for a in c.args)
-            or any(k.arg is None for c in calls for k in c.keywords)
-        )
+    def _is_fixed_call(self) -> bool:
+        """Whether the source alone says what is called, and with how many arguments."""
+        for node in self._nodes():
+            match node:
+                case ast.Call(
+                    ast.Name(name) | ast.Attribute(ast.Name("self"), name), args, keywords
+                ):
+                    is_spread = any(isinstance(a, ast.Starred) for a in args) or any(
+                        not k.arg for k in keywords
+                    )
+                    if not is_spread and re.search(rf"\b{name}(\.__init__)?\(\)", self.message):
+                        return True
+        return False
 
     def _is_misspelt(self, cls: type, name: str) -> bool:
         source, qualname = self._lab.catalog.classes[cls]
@@ -300,7 +306,9 @@ class _Failure:
             return None
         if self._steps[1:]:
             return self._on_empty_object()
-        return self._grounds(0.3) if self._is_typed else self._on_oddity()
+        last = self._steps[-1]
+        is_option = any(map(inputs.oddity, last.args[len(last.args) - len(last.keywords) :]))
+        return self._grounds(0.3) if self._is_typed and not is_option else self._on_oddity()
 
     def _on_empty_object(self) -> Verdict:
         made = self._steps[:1]
@@ -348,9 +356,22 @@ class _Failure:
         if is_computed and len(lengths) == 1 and not self._steps[1:]:
             return self._grounds(0.7, 0.0)
         # Text that is nearly always accepted has no format that this one breaks.
-        if not is_computed and self._success_with(str) >= 0.7:
+        if not is_computed and self._takes_any_text() and self._success_with(str) >= 0.7:
             return self._grounds(0.7)
         return self._doubt("an argument may be too short")
+
+    def _takes_any_text(self) -> bool:
+        *before, last = self._steps
+        if inputs.passes_code(self._steps) or any(
+            isinstance(v, str) for _, v in inputs.leaves(tuple(before))
+        ):
+            return False
+        emptied = (
+            (*before, put((last,), (0, at), "")[0])
+            for at, arg in enumerate(last.args)
+            if isinstance(arg, str)
+        )
+        return any(not self._fails_alike(steps) for steps in emptied)
 
     def _on_key(self) -> Verdict:
         key: Any = self._error.args[0] if self._error.args else None

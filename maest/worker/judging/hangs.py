@@ -83,9 +83,14 @@ def termination(lab: Lab, steps: Steps) -> Breach | None:
         return None
     assert trial.validity
     is_typed = trial.validity.fit is Fit.YES
-    is_tiny = any(type(value) is float and 0 < abs(value) < 0.01 for value in values)
+    is_strained = any(type(value) is float and 0 < abs(value) < 0.01 for value in values)
+    # An option such as an alphabet or a separator has rules that its type does not state.
+    last = trial.steps[-1]
+    is_strained |= any(
+        isinstance(arg, str | Node) for arg in last.args[len(last.args) - len(last.keywords) :]
+    )
     is_sure = (
-        not is_tiny
+        not is_strained
         and (is_typed or not any(map(inputs.oddity, values)))
         and inputs.length(steps) <= (SMALL_LENGTH if in_pattern else 8)
     )

@@ -70,7 +70,11 @@ def round_trip(lab: Lab, steps: Steps) -> Breach | None:
             found.append((shown(given), ""))
             run.step(there_and_back(case)[-1])
             back = run.results[-1]
-            if type(back) is not type(given) or not encoded(given):
+            if (
+                type(back) is not type(given)
+                or not encoded(given)
+                or (given and not run.results[-2])
+            ):
                 found.clear()
             elif Comparison(by_type=False).difference(ref(0), back, given):
                 found[0] = shown(given), shown(back)
@@ -90,6 +94,12 @@ def round_trip(lab: Lab, steps: Steps) -> Breach | None:
     if not (held := sum(not result[0] for result in others)):
         return None
     is_odd = any(inputs.oddity(value) in ("negative", "zero") for _, value in inputs.leaves(steps))
+    # Many an encoding is meant to give text back in a normal form.
+    is_odd = (
+        is_odd
+        or not "".join(seen).isascii()
+        or "".join(seen[0].lower().split()) == "".join(seen[1].lower().split())
+    )
     assert inverse.unit
     return lab.breach(
         trial,

@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from ...core.breaches import DOUBTFUL, Breach
-from ...core.cases import Steps, encode, refs_in, without_step
+from ...core.cases import Steps, encode, places, refs_in, without_step
 from ...core.laws import COPYING, LAWS
 from ..program.catalog import member
 from ..program.naming import is_private
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 # How many objects each law is tried on, by the number of its operands.
 _MOST_OBJECTS = {1: 12, 2: 24, 3: 9}
 _SECONDS = 0.25
+_TOTAL_ONLY = ("mirror", "weak_mirror", "weak_order")
 _HOOKS = ("copy", "deepcopy", "reduce", "reduce_ex", "getstate", "setstate", "getnewargs")
 _REFUSAL = re.compile(
     r"(cannot|can't|unable to) (be )?(pickle|get local|serializ|create)|__slots__", re.IGNORECASE
@@ -126,7 +127,17 @@ class _Subject:
             steps, operands = self._reduced(choice)
             (run := Run()).steps(steps)
             return (run.results[operands[0]] == first) is True
+        if law in _TOTAL_ONLY and not self._is_total():
+            return False
         return len(choice) == 1 or type(first == last) is bool
+
+    def _is_total(self) -> bool:
+        """In a partial order, such as that of intervals, each operator may have its own meaning."""
+        sample = list(self._objects.values())[: _MOST_OBJECTS[2]]
+        is_given = bool(list(inputs.leaves(self._trial.steps)))
+        return is_given and all(
+            a < b or b < a or a == b for a, b in itertools.combinations(sample, 2)
+        )
 
     def _is_failure(self, law: str, error: Exception) -> bool:
         if law in COPYING:
@@ -161,7 +172,12 @@ class _Subject:
         is_value = member(cls, "__eq__") is not object.__eq__ or any(map(self._defines, _HOOKS))
         is_odd = any(inputs.oddity(value) == "none" for _, value in inputs.leaves(steps))
         is_typed = self._trial.validity and self._trial.validity.likeness is Fit.YES
-        is_wrong_type = law == "repr" and not is_typed and bool(list(inputs.leaves(steps)))
+        is_nested = any(
+            len(path) > 1 and getattr(v, "kind", "") == "call" for path, v in places(steps)
+        )
+        is_wrong_type = not is_typed and (
+            is_nested or (law == "repr" and bool(list(inputs.leaves(steps))))
+        )
         is_doubtful = is_wrong_type or (not needs and (not is_value or is_odd))
         family = law.removesuffix("_equal").replace("deepcopy", "copy")
         return self._lab.breach(

@@ -17,7 +17,7 @@ from ...core.cases import Node, is_name
 from .loading import resolve
 from .naming import is_private, name_of, public_name
 from .operations import REFLECTED, SPECIAL_METHODS, Operation, Parameter, Signature
-from .shapes import DICT, INT, STR, Shape
+from .shapes import ANY, CALLABLE, DICT, INT, STR, Shape
 from .signatures import Signatures
 from .units import Source, Unit
 
@@ -32,11 +32,18 @@ _CALLED_BY_PYTHON = re.compile(
     r"__((post_|attrs_post_)?init|new|del|(get|set|del)attr(ibute)?|get|set|delete|set_name"
     r"|init_subclass|(instance|subclass)check|a(enter|exit|iter|next|wait)|getnewargs_ex)__"
 )
+_NO_CODE = (lambda: None).__code__
 _METHOD_MAKERS = (functools.partialmethod, functools.singledispatchmethod)
 
 # What can be done with a function or a context manager that a step returned.
 INVOKE = Operation(
-    "invoke", "", Signature(more=Parameter("args"), more_named=Parameter("kwargs")), owner=object
+    "invoke",
+    "",
+    Signature(
+        more=Parameter("args", guesses=[CALLABLE, INT, INT, STR, ANY]),
+        more_named=Parameter("kwargs"),
+    ),
+    owner=object,
 )
 _WITH = [
     Operation(*SPECIAL_METHODS[name][:2], Signature(), owner=object)
@@ -74,6 +81,27 @@ class Catalog:
         for source in sources:
             self._index(source)
         attributes = [(cls, self._attributes(cls)) for cls in self.classes]
+        self._tops = {name.partition(".")[0] for name in self.sources}
+        imported = (
+            v
+            for name in self.sources
+            for v in vars(sys.modules[name]).values()
+            if isinstance(v, type)
+        )
+        # Classes from the package's other modules.
+        self.akin = [
+            c
+            for c in dict.fromkeys(imported)
+            if self._is_akin(c) and not issubclass(c, BaseException)
+        ]
+        attributes += [
+            (
+                cls,
+                set(dir(cls))
+                | set(getattr(member(cls, "__init__"), "__code__", _NO_CODE).co_names),
+            )
+            for cls in self.akin
+        ]
         self.signatures = Signatures(sources, attributes)
         self.factories = {
             cls: self._add_call(name, resolve(name), None) for cls, name in factories.items()
@@ -83,6 +111,9 @@ class Catalog:
             self._add_functions(source)
         for cls in self.classes:
             self._add_class(cls)
+
+    def _is_akin(self, cls: type) -> bool:
+        return cls not in self.classes and str(cls.__module__).partition(".")[0] in self._tops
 
     def _index(self, source: Source) -> None:
         for qualname in source.classes:
@@ -203,7 +234,7 @@ class Catalog:
     def members(self, cls: type) -> dict[tuple[str, str, bool], Operation]:
         if cls not in self._members:
             self._members[cls] = {}
-            if any(base in self.classes for base in cls.__mro__):
+            if any(base in self.classes or self._is_akin(base) for base in cls.__mro__):
                 for name, found, base in _inherited(cls):
                     for operation in self._member_operations(cls, name, found, base):
                         key = operation.kind, operation.name, operation.reflected
@@ -214,7 +245,12 @@ class Catalog:
         unit = self.unit_of(found) or self._unit_behind(found)
         if unit is None:
             fills = not name.startswith("_") or name in _CONTAINER_SPECIALS
-            if not fills or base.__module__ not in _CONTAINER_MODULES or not callable(found):
+            is_known = base.__module__ in _CONTAINER_MODULES or self._is_akin(base)
+            if not (
+                (fills or (name == "__call__" and self._is_akin(base)))
+                and is_known
+                and callable(found)
+            ):
                 return []
         elif not self._is_offered(self.sources[unit.module], name) and unit.name not in self.named:
             return []
@@ -315,7 +351,9 @@ def _operands(signature: Signature, count: int | None, cls: type, name: str) -> 
     else:
         usual = []
     operands = [
-        Parameter(p.name, p.declared, p.guesses + usual * (1 + len(p.guesses) // 4))
+        Parameter(
+            p.name, p.declared, p.guesses + usual * (1 + len(p.guesses) // 4), stated=p.stated
+        )
         for p in declared[:count]
     ]
     return Signature(operands, returns=signature.returns)

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import functools
+from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...core.cases import Node, Value
 from ...core.helpers import MODULE
 from ...core.operators import ARITHMETIC, OPERATORS
-from .shapes import ANY, Shape
+from .shapes import ANY, NONE, Shape
 from .units import Unit
 
 
@@ -23,8 +25,17 @@ class Parameter:
     default: Any = None
     # For want of an annotation: what its default, its docs, and calls in the project show.
     stated: list[Shape] = field(default_factory=list)
+    # Whether the unit's own code bears the guesses out.
+    is_evident: bool = False
     # A file or a folder, if its name says that it is the path of one.
     place: Shape | None = None
+
+    @functools.cached_property
+    def likely(self) -> list[Shape]:
+        """The guesses that have a fair part of the evidence."""
+        counts = Counter(shape.cls for shape in self.guesses)
+        least = max(counts.values(), default=0) / 3
+        return [s for s in dict.fromkeys(self.guesses) if counts[s.cls] >= least or s == NONE]
 
 
 @dataclass(eq=False)

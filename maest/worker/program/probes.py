@@ -105,6 +105,11 @@ def _is_fixed(test: ast.expr) -> bool:
     return isinstance(test, ast.Constant) or name == "TYPE_CHECKING"
 
 
+def _is_between_numbers(node: ast.Compare) -> bool:
+    ends = node.left, node.comparators[-1]
+    return all(isinstance(getattr(end, "operand", end), ast.Constant) for end in ends)
+
+
 class _Rewriter(ast.NodeTransformer):
     def __init__(self, probes: Probes, owners: dict[Any, Unit | None], outside: Unit) -> None:
         self._gates, self._type_checks = probes.gates, probes.type_checks
@@ -195,8 +200,26 @@ class _Rewriter(ast.NodeTransformer):
         # The operands are compiled twice, which would compound if comparisons were nested.
         nested = sum(isinstance(part, ast.Compare) for part in ast.walk(node)) > 1
         self.generic_visit(node)
+        if (
+            not nested
+            and len(node.ops) == 2
+            and isinstance(middle := node.comparators[0], ast.Name)
+            and _is_between_numbers(node)
+        ):
+            # A plain name may be read twice, so `a < x < b` can be watched as two comparisons.
+            halves = (
+                ast.Compare(node.left, node.ops[:1], [middle]),
+                ast.Compare(middle, node.ops[1:], node.comparators[1:]),
+            )
+            both = ast.BoolOp(
+                ast.And(), [self._watched(ast.copy_location(half, node)) for half in halves]
+            )
+            return ast.copy_location(both, node)
+        return node if nested or len(node.ops) > 1 else self._watched(node)
+
+    def _watched(self, node: ast.Compare) -> ast.expr:
         kind = type(node.ops[0])
-        if nested or len(node.ops) > 1 or kind not in _COMPARISONS:
+        if kind not in _COMPARISONS:
             return node
         boundary = self._goal(self._block) if kind in _ORDERINGS else -1
         codes: list[ast.expr] = [ast.Constant(_KINDS.index(kind)), ast.Constant(boundary)]

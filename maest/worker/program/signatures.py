@@ -79,6 +79,11 @@ class Signatures:
         shape = shape_of(declared.annotation, names)
         if shape != ANY and declared.default is None:
             shape = union(shape, NONE)
+        if unit and getattr(shape.cls, "__name__", "") in ("Namespace", "SimpleNamespace"):
+            # Its attributes are whichever the code reads.
+            shape = self._guesser.look_alike(declared.name, *self._uses(unit))._replace(
+                cls=shape.cls
+            )
         parameter = Parameter(
             declared.name,
             shape,
@@ -90,6 +95,12 @@ class Signatures:
         if shape == ANY and declared.kind not in (_Kind.VAR_POSITIONAL, _Kind.VAR_KEYWORD):
             parameter.stated = [*usage.like(parameter.default), *self._documented(parameter, unit)]
             found = self._guesses(parameter, unit)
+            # A test for None says nothing of what else it may be.
+            found = (
+                [s for s in found if s != NONE] + [NONE] * (NONE in found)
+                if set(found) - {NONE}
+                else [ANY, ANY, ANY, NONE] * bool(found)
+            )
             # How many arguments a function is to take shows only where it is called.
             called = [shape for shape in found if shape.kind == "callable" and shape.values]
             parameter.guesses = [
@@ -115,6 +126,9 @@ class Signatures:
         if unit is None:
             return shapes
         here, around = self._uses(unit)
+        parameter.is_evident = bool(here.get(name)) and any(
+            u.shapes or u.attribute or u.key for u in here[name]
+        )
         return (
             shapes
             + self._guesser.guesses(name, here, around) * 3

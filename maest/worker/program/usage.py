@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import datetime
 import decimal
+import functools
 import inspect
 import io
 import pathlib
@@ -68,8 +69,10 @@ _BY_NAME = [
             (INT, FLOAT),
         ),
         (r"s|text|\w*str(ing)?|name|word|line|sep|prefix|suffix|path|url|fmt|format", (STR,)),
-        (r"f|fn|\w*func(tion)?|callback|pred(icate)?|factory", (CALLABLE,)),
+        (r"f|fn|\w*func(tion)?|method|wrapped|callback|pred(icate)?|factory", (CALLABLE,)),
         (r"seq|iterable|items|values|data|coll|lst|xs", (LIST, NUMBERS)),
+        (r"(is|has|can|use|allow|should)_\w+|enabled?|active|strict|verbose|secure", (BOOL,)),
+        (r"regexp?|pattern", (Shape("pattern", cls=str),)),
         (r"seqs|iterables|rows|matrix", (ROWS,)),
         (r"d|\w*dict|mapping|options|config", (DICT,)),
     ]
@@ -113,6 +116,16 @@ def _name_of(subject: ast.expr) -> str:
 
 def _passed_on(node: ast.AST, names: dict[str, Any]) -> Iterator[tuple[ast.expr, Use]]:
     match node:
+        case ast.Assign([ast.Tuple(parts)], value):
+            yield (
+                value,
+                Use(
+                    (
+                        Shape("tuple", (INT,) * len(parts), tuple),
+                        Shape("tuple", (ANY,) * len(parts), tuple),
+                    )
+                ),
+            )
         case ast.Assign([target], value) if _name_of(target).lstrip("_") != _name_of(value):
             yield value, Use(alias=_name_of(target).lstrip("_"))
         case ast.For(ast.Name(name), subject) | ast.comprehension(ast.Name(name), subject):
@@ -149,6 +162,14 @@ def _passed_on(node: ast.AST, names: dict[str, Any]) -> Iterator[tuple[ast.expr,
             ):
                 stated = shape_of(callee.__annotations__.get(parameter, object), callee.__globals__)
                 yield arg, Use(alias=parameter) if stated is ANY else Use((stated,))
+        case ast.Call(ast.Attribute(ast.Name("self" | "cls"), name), args):
+            classes = [cls for cls in names.values() if isinstance(cls, type) and name in vars(cls)]
+            method = vars(classes[0])[name] if classes else None
+            if code := getattr(getattr(method, "__func__", method), "__code__", None):
+                parameters = code.co_varnames[
+                    not isinstance(method, staticmethod) : code.co_argcount
+                ]
+                yield from ((arg, Use(alias=p)) for arg, p in zip(args, parameters, strict=False))
         case ast.Call(ast.Attribute(owner, name), [subject, *_]):
             library = getattr(names.get(getattr(owner, "id", "")), "__name__", "")
             if library == "numpy" and "numpy" in sys.modules:
@@ -256,10 +277,7 @@ class Guesser:
         if depth > 2:
             return shapes
 
-        def part(inner: str) -> Shape:
-            found = self.guesses(inner, here if inner in here else around, around, depth + 1)
-            found += guesses_by_name(inner)
-            return union(*found[:12]) if found else ANY
+        part = functools.partial(self._part, here=here, around=around, depth=depth)
 
         if keys := [use.key for use in uses if use.key][:12]:
             shapes += [Shape("record", tuple(map(part, keys)), dict, tuple(keys))] * 4
@@ -276,21 +294,32 @@ class Guesser:
             for cls, has in scored:
                 matched = len(wanted & has)
                 shapes += [shape_of(cls, {})] * (0 if not matched else 3 if matched == best else 1)
-            if (
-                best < len(wanted) <= 8
-                and here is not around
-                and all(is_name(w) and w[0] != "_" for w in wanted)
-            ):
-                members = [
-                    Shape("returning", (ANY,))
-                    if any(s.kind == "callable" for use in here.get(w, ()) for s in use.shapes)
-                    else part(w)
-                    for w in sorted(wanted)
-                ]
-                shapes += [
-                    Shape("look-alike", tuple(members), SimpleNamespace, tuple(sorted(wanted)))
-                ] * (1 if best else 4)
+            if best < len(wanted) <= 8 and here is not around:
+                shapes += [self.look_alike(name, here, around, depth)] * (1 if best else 4)
         return shapes
+
+    def _part(self, name: str, here: Uses, around: Uses, depth: int) -> Shape:
+        found = self.guesses(name, here if name in here else around, around, depth + 1)
+        found += guesses_by_name(name)
+        known = [shape for shape in found if shape != NONE]
+        return union(*found[:12], *[ANY] * (1 if known else 3)) if found else ANY
+
+    def look_alike(self, name: str, here: Uses, around: Uses, depth: int = 0) -> Shape:
+        """An object with just the attributes that the code reads of this one."""
+        wanted = sorted(
+            {
+                u.attribute
+                for u in here.get(name, ())
+                if is_name(u.attribute) and u.attribute[0] != "_"
+            }
+        )
+        members = [
+            Shape("returning", (ANY,))
+            if any(shape.kind == "callable" for use in here.get(member, ()) for shape in use.shapes)
+            else self._part(member, here, around, depth)
+            for member in wanted
+        ]
+        return Shape("look-alike", tuple(members), SimpleNamespace, tuple(wanted))
 
 
 def place_by_name(name: str) -> Shape | None:

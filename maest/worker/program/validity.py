@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections import Counter
 from typing import Any
 
 from ...core.cases import Node, walk
 from .catalog import Catalog
 from .operations import Parameter
-from .shapes import ANY, BOOL, NONE, Fit, Shape, fit
+from .shapes import ANY, BOOL, CALLABLE, NONE, Fit, Shape, fit
+from .usage import guesses_by_name
 
 _COLLECTIONS = (list, tuple, set, frozenset, dict)
 
@@ -35,6 +35,13 @@ class Validity:
             self.is_finite = False
         if node.kind == "call":
             self._catalog.adopt(node.name)
+        if (
+            node.kind == "invoke"
+            and values[1:]
+            and _decorates(values[0])
+            and not callable(values[1])
+        ):
+            self.likeness = Fit.NO
         operation = self._catalog.operation(node, [type(value) for value in values[:2]])
         if operation is None:
             if node.kind in ("method", "assign"):
@@ -47,6 +54,15 @@ class Validity:
                 self.likeness = min(self.likeness, _likeness(value, parameter, found))
 
 
+def _decorates(function: Any) -> bool:
+    code = getattr(function, "__code__", None)
+    return (
+        code is not None
+        and code.co_argcount > 0
+        and CALLABLE in guesses_by_name(code.co_varnames[0])
+    )
+
+
 def _likeness(value: Any, parameter: Parameter, declared: Fit) -> Fit:
     if declared is Fit.NO or (declared is Fit.MAYBE and _is_mixed(value)):
         return Fit.NO
@@ -57,11 +73,11 @@ def _likeness(value: Any, parameter: Parameter, declared: Fit) -> Fit:
         return Fit.YES
     if _is_like(value, parameter.stated):
         return Fit.YES
-    counts = Counter(shape.cls for shape in parameter.guesses)
-    likely = [s for s in set(parameter.guesses) if 3 * counts[s.cls] >= max(counts.values())]
+    likely = parameter.likely
     if value is None or isinstance(value, bool):
         return Fit.MAYBE if _is_like(value, likely) else Fit.NO
-    return Fit.MAYBE if not likely or _is_like(value, likely) else Fit.NO
+    is_free = type(value) in (int, float, str) and not (parameter.is_evident or parameter.stated)
+    return Fit.MAYBE if is_free or not likely or _is_like(value, likely) else Fit.NO
 
 
 def _is_like(value: Any, shapes: list[Shape]) -> bool:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any
 
-from ...core.cases import Node, Steps, decode, encode, hoisted, refs_in
+from ...core.cases import Node, Steps, decode, encode, hoisted, places, refs_in
 from ...core.goals import Rank
 from ...core.shrinking import shrink
 from ..forks import Channel
@@ -195,26 +195,26 @@ class Campaign:
     def _showing_changes(self, trial: Trial) -> Trial:
         """With each argument that the last step changes as a step of its own, for a test to see."""
         last = trial.steps[-1]
-        places = [
+        mutable = [
             i for i, arg in enumerate(last.args) if isinstance(arg, Node) and arg.kind in _MUTABLE
         ]
-        if trial.raised or not places:
+        if trial.raised or not mutable:
             return trial
-        steps, changed = hoisted(trial.steps, *places), list[int]()
+        steps, changed = hoisted(trial.steps, *mutable), list[int]()
 
         def work() -> None:
             (run := Run()).steps(steps[:-1])
-            before = list(map(fingerprint, given := run.results[-len(places) :]))
+            before = list(map(fingerprint, given := run.results[-len(mutable) :]))
             run.step(steps[-1])
             changed.extend(
                 p
-                for p, old, value in zip(places, before, given, strict=True)
+                for p, old, value in zip(mutable, before, given, strict=True)
                 if fingerprint(value) != old
             )
 
         self.trials.timed(work, self.trials.limit)
         shown = self.trials.careful(hoisted(trial.steps, *changed)) if changed else trial
-        return shown if shown.rank == trial.rank and shown.goals >= trial.goals else trial
+        return shown if shown.rank <= trial.rank and shown.goals >= trial.goals else trial
 
     def recall(self, stored: dict[str, Any]) -> None:
         """Takes in a case of the last job's, if it still runs."""
@@ -240,13 +240,21 @@ class Campaign:
             "goals": sorted(trial.goals),
             "suspicion": suspicion,
             "example": example,
-            "makes_object": not trial.raised and trial.classes[-1].__module__ != "builtins",
+            "makes_object": not trial.raised
+            and (trial.classes[-1].__module__ != "builtins" or bool(trial.text)),
         }
-        candidate["names"] = [
-            [getattr(op and op.parameter_at(step, at), "name", "") for at in range(len(step.args))]
-            for step, op in zip(trial.steps, trial.operations, strict=True)
-        ]
+        candidate["names"] = dict(self._names(trial))
         self._channel.send({"candidate": candidate | more})
+
+    def _names(self, trial: Trial) -> Iterator[tuple[str, str]]:
+        for path, node in places(trial.steps):
+            if isinstance(node, Node):
+                operation = (
+                    self.catalog.operation(node, ()) if path[1:] else trial.operations[path[0]]
+                )
+                for at in range(len(node.args)):
+                    if parameter := operation and operation.parameter_at(node, at):
+                        yield ".".join(map(str, (*path, at))), parameter.name
 
     def _absorb(self, trial: Trial) -> None:
         self.corpus.append(trial)
@@ -254,6 +262,8 @@ class Campaign:
             self.by_goal[goal].append(trial)
         if trial.rank.is_sound:
             self.learn_arguments(trial)
+        if trial.text:
+            self.values.remember(self.values.produced, trial.text)
 
     def learn_arguments(self, trial: Trial) -> None:
         values = self.values

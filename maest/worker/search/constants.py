@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import islice
-from types import CodeType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from ...core.cases import is_name
@@ -27,6 +27,7 @@ class Constants:
     patterns: list[str] = field(default_factory=list)
     keys: list[str] = field(default_factory=list)
     prose: list[str] = field(default_factory=list)
+    code_points: list[int] = field(default_factory=list)
 
     @classmethod
     def merged(cls, pools: Iterable[Constants]) -> Constants:
@@ -41,16 +42,28 @@ class Constants:
         """`names` gives the values of the globals and class attributes that the code reads."""
         pool = cls()
         seen: set[str] = set()
+        mentioned: set[str] = set()
         for tree in trees:
             skipped: set[ast.AST] = set()
             for node in ast.walk(tree):
                 pool._note_roles(node, skipped)
                 name = node.attr if isinstance(node, ast.Attribute) else getattr(node, "id", "")
+                mentioned.add(name)
                 if isinstance(node, ast.Constant) and node not in skipped:
                     pool._add(node.value)
                 elif name in names and name not in seen and not name.endswith("__"):
                     seen.add(name)
                     pool._add(names[name])
+                    pool._add_foreign(names[name], names)
+                elif (
+                    isinstance(node, ast.Attribute)
+                    and isinstance(module := names.get(getattr(node.value, "id", "")), ModuleType)
+                    and _is_akin(module.__name__, names)
+                ):
+                    pool._add(vars(module).get(name))
+                    pool._add_foreign(vars(module).get(name), names)
+        if "ord" in mentioned:
+            pool.code_points = [n for n in pool.numbers if type(n) is int and 8 < n < 0x110000]
         return cls.merged([pool])
 
     @classmethod
@@ -58,12 +71,27 @@ class Constants:
         """For those whose source is not at hand."""
         pool = cls()
         for function in functions:
-            codes = list(filter(None, [getattr(function, "__code__", None)]))
-            for code in codes:
-                codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
-                for value in (*code.co_consts, *map(function.__globals__.get, code.co_names)):
-                    pool._add(value)
+            pool._add_code(function)
         return cls.merged([pool])
+
+    def _add_code(self, function: Any) -> None:
+        codes = list(filter(None, [getattr(function, "__code__", None)]))
+        for code in codes:
+            codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+            for value in (*code.co_consts, *map(function.__globals__.get, code.co_names)):
+                if value is not function.__doc__ and not (
+                    isinstance(value, str) and value.count(" ") > 2
+                ):
+                    self._add(value)
+
+    def _add_foreign(self, function: Any, names: dict[str, Any]) -> None:
+        """What a function of another module of the package mentions."""
+        if (
+            type(function) is FunctionType
+            and function.__module__ != names.get("__name__")
+            and _is_akin(function.__module__ or "", names)
+        ):
+            self._add_code(function)
 
     def _note_roles(self, node: ast.AST, skipped: set[ast.AST]) -> None:
         match node:
@@ -96,6 +124,10 @@ class Constants:
         elif depth < 3:
             for part in islice(_parts(value), _ITEMS):
                 self._add(part, depth + 1)
+
+
+def _is_akin(module: str, names: dict[str, Any]) -> bool:
+    return module.partition(".")[0] == str(names.get("__name__")).partition(".")[0]
 
 
 def _parts(value: Any) -> Iterable[Any]:

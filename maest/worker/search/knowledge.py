@@ -61,6 +61,11 @@ class Knowledge:
             self.classes[source.module].append(cls)
         for module in catalog.sources:
             self._read(module)
+            self.classes[module] += [
+                cls
+                for cls in catalog.akin
+                if any(v is cls for v in vars(sys.modules[module]).values())
+            ]
         self._read_calls(tests)
         for unit, contract in contracts.by_unit.items() if contracts else ():
             self._widen(unit, Constants.of_functions(contract.functions))
@@ -71,6 +76,16 @@ class Knowledge:
             for u, text in code.items()
             if DRAWS.search(text) and "random" in catalog.sources[u.module].text
         }
+        # A remembered result would hide the branches behind it from every case but the first.
+        self.cache_clearers = [
+            value.cache_clear
+            for module in catalog.sources
+            for holder in (sys.modules[module], *self.classes[module])
+            for value in vars(holder).values()
+            if type(value).__name__ == "_lru_cache_wrapper"
+            and value.__module__ == module
+            and getattr(getattr(value.__wrapped__, "__code__", None), "co_argcount", 0)
+        ]
         self._clocks: dict[Unit, list[str]] = {}
         self.changed = changed_units(catalog, other) if other else {}
         self.rivalry = other and self._meet(other)

@@ -263,9 +263,19 @@ def _swapped(value: Value, old: Value, new: Value) -> Value:
     elif isinstance(value, str) and type(old) is int and type(new) is int:
         if str(old) in value:
             return value.replace(str(old), str(new), 1)
+        if 8 < old < 0x110000 and 8 < new < 0x110000 and chr(old) in value:
+            return value.replace(chr(old), chr(new), 1)
         if len(value) == old and 0 <= new < 400:
             return value[:new].ljust(new, value[-1:] or "a")
     elif isinstance(value, Node):
+        if (
+            value.kind == "bytes"
+            and isinstance(old, Node)
+            and isinstance(new, Node)
+            and old.kind == new.kind == "bytes"
+            and old.name in value.name
+        ):
+            return Node("bytes", value.name.replace(old.name, new.name, 1))
         if (
             value.kind == "list"
             and type(new) is int

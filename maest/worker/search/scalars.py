@@ -20,6 +20,8 @@ _WORDS = (
     *("1", "42", "-7", "1.5", "1.2.3", "a,b", "a b c", " ", "2024-02-29", "caf\u00e9"),
 )
 _CHARACTERS = "aabzAZ0019  \n\t.,:;-_/\\'\"()[]{}<>=+*#%&@!?$|~\u00e9\u4e2d"
+# Right to left, an Arabic digit, a combining mark, a joiner, upper case, astral, and control.
+_RARE_CHARACTERS = "\u05d0\u0627\u0661\u0301\u200d\u0391\u00df\U0001f600\x00\r\x1b\u00a0"
 _SEPARATORS = ("", "", " ", " ", ", ", ": ", "\n", ":\n    ", "\n    ", "\n\n", ".", "-", "_", "=")
 _BRACKETS = tuple(zip("([{<\"'", ")]}>\"'", strict=True))
 _LONGEST_TEXT = 400
@@ -35,6 +37,8 @@ class Scalars:
         self.near = Constants()
         self.far = Constants()
         self.cautious = False
+        # Texts that the program itself has returned, which its other functions may take.
+        self.produced: list[str] = []
 
     def pick(self, options: Sequence[T]) -> T:
         """Three times as fast as `Random.choice`."""
@@ -100,7 +104,15 @@ class Scalars:
             return self.constant("texts", _WORDS)
         if roll < 0.62 and (pattern := self.constant("patterns", ("",))):
             return matching_text(pattern, self.rng)
-        return self.pick(_WORDS) if roll < 0.85 else self.pick(_CHARACTERS)
+        if roll < 0.68 and self.produced:
+            return self.pick(self.produced)
+        return self.pick(_WORDS) if roll < 0.85 else self.character()
+
+    def character(self) -> str:
+        roll = self.random()
+        if roll < 0.3 and self.near.code_points:
+            return chr(self.pick(self.near.code_points))
+        return self.pick(_CHARACTERS if roll < 0.9 else _RARE_CHARACTERS)
 
     def text(self) -> str:
         roll = self.random()
@@ -125,9 +137,9 @@ class Scalars:
             piece = self.pick(_SEPARATORS) + self.token() + self.pick(_SEPARATORS[:8])
             varied = before + piece + after
         elif roll < 0.52:
-            varied = before + self.pick(self.pick((_CHARACTERS, _SEPARATORS))) + after
+            varied = before + self.pick((self.character(), self.pick(_SEPARATORS))) + after
         elif roll < 0.64:
-            varied = before + self.pick((self.pick(_CHARACTERS), self.token())) + after[1:]
+            varied = before + self.pick((self.character(), self.token())) + after[1:]
         elif roll < 0.78:
             varied = before + after[self.pick((1, 1 + self.below(len(after)))) :]
         elif roll < 0.86:

@@ -6,12 +6,14 @@ import inspect
 import json
 import sys
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import TYPE_CHECKING
 
 from ...core.cases import Node, Value, call
 from ...core.helpers import MODULE
 from ..program.naming import name_of
 from ..program.shapes import ANY, FLOAT, INT, STR, Shape, shape_of
+from ..program.usage import guesses_by_name
 
 if TYPE_CHECKING:
     from .values import Values
@@ -38,9 +40,11 @@ def a_file(values: Values, in_folder: bool = False) -> Value:
     return call(f"{MODULE}:{helper}", _content(values, suffix), Node("fixed", f"data{suffix}"))
 
 
-def look_alike(values: Values, members: dict[str, Shape], depth: int) -> Node:
+def look_alike(
+    values: Values, members: dict[str, Shape], depth: int, cls: type = SimpleNamespace
+) -> Node:
     made = tuple(values.make(shape, depth + 1) for shape in members.values())
-    return Node("call", "types:SimpleNamespace", made, tuple(members))
+    return Node("call", name_of(cls) or "types:SimpleNamespace", made, tuple(members))
 
 
 def members_of(cls: type, names: list[str]) -> dict[str, Shape]:
@@ -105,7 +109,10 @@ def _frame(values: Values) -> Node:
     length = values.pick((0, 1, 2, 3, 3, 4))
     known = [*values.near.keys, *(text for text in values.near.texts if text.isidentifier())]
     names = [name for name in dict.fromkeys(known) if values.random() < 0.9][:8] or ["a", "b"]
-    columns = (_column(values, values.pick((INT, INT, FLOAT, STR)), length) for _ in names)
+    columns = (
+        _column(values, values.pick(guesses_by_name(n) or (INT, INT, FLOAT, STR)), length)
+        for n in names
+    )
     parts = tuple(part for pair in zip(names, columns, strict=True) for part in pair)
     return call("pandas:DataFrame", Node("dict", "", parts))
 

@@ -97,7 +97,9 @@ MAKERS: dict[Any, Callable[[Values], Value]] = {
     uuid.UUID: lambda v: call("uuid:UUID", int=abs(v.integer())),
     range: lambda v: call("builtins:range", v.below(12)),
     slice: lambda v: call(
-        "builtins:slice", v.pick((None, v.integer())), v.pick((None, v.integer()))
+        "builtins:slice",
+        v.pick((None, v.integer(), v.integer(), v.token())),
+        v.pick((None, v.integer())),
     ),
     bytearray: lambda v: call("builtins:bytearray", v.make(BYTES)),
     collections.deque: lambda v: call("collections:deque", v.make(LIST, 1)),

@@ -85,7 +85,10 @@ class _Search:
                     continue
                 yield steps
                 latest = campaign.latest
-                if latest.rank <= Rank.BLAND and random() < 0.15:
+                if latest.divergence:
+                    # If its input is an odd one, a well-formed one is likely to be near.
+                    self._recent.extend([latest] * 3)
+                elif latest.rank <= Rank.BLAND and random() < 0.15:
                     self._recent.append(latest)
                     if random() < 0.1:
                         campaign.learn_arguments(latest)

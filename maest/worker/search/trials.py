@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import random
+import re
 import sys
 from dataclasses import dataclass, field
 from types import FrameType
@@ -32,6 +33,8 @@ if TYPE_CHECKING:
 _MOST_HELPER_CALLS = 6
 # Signs of a wrong argument or of the worker's own limits, never behaviour to hold the code to.
 _MISUSE = (TypeError, AttributeError, RecursionError, ImportError, SystemError, NameError)
+# What Python says when a method has returned NotImplemented.
+_DECLINED = re.compile("not supported between|unsupported operand")
 _TRANSPARENT = {
     name for name, op in OPERATORS.items() if not op.is_statement and name != "__contains__"
 }
@@ -60,6 +63,8 @@ class Trial:
     validity: Validity | None = None
     finishes: tuple[str, ...] = ()
     stubs: tuple[str, ...] = ()
+    # Its result, if that is a text that is worth passing on.
+    text: str = ""
 
     @property
     def entry(self) -> str:
@@ -100,9 +105,17 @@ class Trials(Timer):
         if trial.stopped:
             return trial
         trial.goals = frozenset(self.probes.hits)
+        if (
+            not trial.raised
+            and type(result := self.results[-1]) in (str, bytes)
+            and 3 < len(result) < 100
+        ):
+            trial.text = result if isinstance(result, str) else result.decode("latin-1")
         trial.operands = self.probes.operands[1:]
         if validity.strict_fit is Fit.NO:
-            is_handled = trial.rank.is_sound and not trial.suspicion
+            is_handled = (
+                trial.rank.is_sound or trial.rank is Rank.ILL_TYPED
+            ) and not trial.suspicion
             is_checked = not self.probes.type_checks.isdisjoint(trial.goals)
             rank = Rank.UNLIKELY if validity.fit else Rank.ILL_TYPED if is_checked else Rank.UNFIT
             trial.rank, trial.suspicion = rank if is_handled else Rank.UNFIT, ""
@@ -162,6 +175,8 @@ class Trials(Timer):
         probes.operands[:] = [(None, None)] if watch else ()
         if self._contracts:
             self._contracts.reset()
+        for forget in self._knowledge.cache_clearers:
+            forget()
         if self._knowledge.drawing:
             random.seed(0)
         if rivalry:
@@ -229,6 +244,12 @@ class Trials(Timer):
             return
         elif not isinstance(error, _MISUSE):
             trial.rank = Rank.INCIDENTAL
+        elif (
+            trial.steps[-1].kind == "operator"
+            and _DECLINED.search(str(error))
+            and not own_frames(error, self.packages)
+        ):
+            trial.rank = Rank.ILL_TYPED
         if frames := own_frames(error, self.packages):
             frame, line = frames[0 if isinstance(error, RecursionError) else -1]
             trial.site = f"{type(error).__name__} {frame.f_code.co_filename}:{line}"
@@ -237,7 +258,7 @@ class Trials(Timer):
 
 def _is_bland(steps: Steps) -> bool:
     for step in steps:
-        for arg in step.args:
+        for arg in step.args if step.kind not in COLLECTIONS else ():
             if (
                 (arg.kind in COLLECTIONS and not arg.args)
                 if type(arg) is Node

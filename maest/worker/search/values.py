@@ -53,6 +53,7 @@ _FUNCTIONS[None] = [
     *[Node("lambda", "lambda *args, **kwargs: args")] * 2,
 ]
 _CLASSES = tuple(Node("name", f"builtins:{name}") for name in ("int", "str", "list", "dict"))
+_PATTERNS = ("a", r"\d+", r"(\w+)", r"(a)(b)", r"(?P<word>\w+)", r"(?P<first>a)(b)")
 _LENGTHS = (0, 1, 1, 2, 2, 3, 3, 4, 5, 8)
 _DEPTH = 4
 _REMEMBERED = 24
@@ -70,7 +71,7 @@ class Values(Scalars):
         self.instances: dict[type, list[Node]] = defaultdict(list)
         self._subclasses: dict[type, list[Operation]] = {}
 
-    def remember(self, known: list[Value] | list[Node], value: Value) -> None:
+    def remember(self, known: list[Value] | list[Node] | list[str], value: Value) -> None:
         if len(known) < _REMEMBERED:
             known.append(value)  # type: ignore[arg-type]
         else:
@@ -161,11 +162,13 @@ class Values(Scalars):
                 return Node("returning", SIGNATURES[count], (self.make(shape.parts[0], depth + 2),))
             case "returning":
                 return Node("returning", "", (self.make(shape.parts[0], depth + 1),))
+            case "pattern":
+                return self.pick(_PATTERNS)
             case "file" | "folder":
                 return stand_ins.a_file(self, shape.kind == "folder")
             case "look-alike":
                 return stand_ins.look_alike(
-                    self, dict(zip(shape.values, shape.parts, strict=True)), depth
+                    self, dict(zip(shape.values, shape.parts, strict=True)), depth, shape.cls
                 )
             case "type":
                 name = shape.parts[0].kind == "class" and name_of(shape.parts[0].cls)
