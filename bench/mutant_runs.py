@@ -1,4 +1,4 @@
-"""Run by quality.py in the subjects' interpreter. Prints how many mutants the tests in out/ miss."""
+"""For quality.py, in the subjects' interpreter: prints how many mutants the tests in out/ miss."""
 
 import contextlib
 import importlib.machinery

@@ -48,7 +48,7 @@ class Stack:
 """
 REFACTORED = {
     "_items": "_stored",
-    "    result = 0\n    for i in range(len(xs)):\n        result += xs[i]\n    return result": "    return sum(xs)",
+    "for i in range(len(xs)):\n        result += xs[i]": "result = sum(xs)",
     "def stamp():": "def added(): return 1\n\ndef stamp(extra=None):",
 }
 CHANGED = {

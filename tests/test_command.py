@@ -28,7 +28,8 @@ def digest(n: int) -> int:
     return n + 1
 """
 ROLES = """facilitator interface planning dynamic generation
-random partition search execution oracle validation"""
+random partition search execution oracle validation
+static anomalies inspection laws performance reliability"""
 
 
 def copy_example(project, name):
@@ -58,11 +59,10 @@ def test_the_right_triangle_is_fully_covered_by_every_role_and_nothing_is_wrong(
     assert outcome.report["coverage"] == {"covered": 8, "branches": 8}
     assert set(outcome.report["messages"]) == set(ROLES.split())
     testers = {tester["name"]: tester for tester in outcome.report["testers"]}
-    assert set(testers) == {"random", "partition", "search"}
-    assert all(tester["cases"] > tester["kept"] for tester in testers.values())
-    assert sum(tester["kept"] for tester in testers.values()) == project.suite().count("def test_")
-    assert '"""Verified."""\n    assert classify(3, 4, 5) == "scalene"' in project.suite()
-    assert '"""Recorded."""' in project.suite()
+    assert all(testers[n]["cases"] > testers[n]["kept"] for n in ("random", "partition", "search"))
+    assert f"{sum(tester['kept'] for tester in testers.values())} passed" in project.pytest().stdout
+    assert '(3, 4, 5, "scalene")' in project.suite()
+    assert 0 < project.suite().count('"""Verified."""') < project.suite().count("def test_")
     assert "import maest" not in project.suite()
     project.assert_green()
     assert not list(project.temporary.glob("maest-*")) + list(project.temporary.glob("pyjabber*"))
@@ -147,7 +147,7 @@ def test_one_reexported_name_is_tested_alone(project):
     project.write("shop/__init__.py", "from .prices import double as twice")
     project.write("shop/prices.py", DOUBLE + "def other(): return 1")
     assert project.test("shop:twice").verdicts == {"shop.prices.double": "passed"}
-    assert "other" not in project.suite()
+    assert "other(" not in project.suite()
 
 
 def test_source_with_a_byte_order_mark_or_another_encoding_is_read_as_python_reads_it(project):

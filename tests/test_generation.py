@@ -110,7 +110,7 @@ def test_hard_branches_are_all_reached_and_coverage_py_agrees(project):
 def test_a_comparison_gets_a_test_at_its_boundary(project):
     project.write("app.py", "def is_adult(age: int) -> bool:\n    return age >= 18")
     project.test("app.py")
-    assert "assert is_adult(18) is True" in project.suite()
+    assert "(18, True)" in project.suite()
 
 
 def test_results_that_vary_are_not_asserted(project):
@@ -145,8 +145,11 @@ def test_results_that_vary_are_not_asserted(project):
         """,
     )
     assert set(project.test("app.py", budget=2).verdicts.values()) == {"passed"}
-    for name in ("year", "is_morning", "stamp", "token", "coin", "where", "count"):
+    for name in ("is_morning", "token", "coin", "where", "count"):
         assert f"assert isinstance({name}()," in project.suite()
+    assert (
+        "set_clock(monkeypatch, " in project.suite() and "assert year() == 202" in project.suite()
+    )
     for seed in "123":
         project.assert_green(".maest/tests", "-W", "error", PYTHONHASHSEED=seed, TZ="Asia/Tokyo")
 

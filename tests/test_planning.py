@@ -129,4 +129,4 @@ def test_cases_that_do_not_fit_the_program_are_dropped():
     pool.merge(
         [candidate(1, [5]), candidate(2, [0], entry="m.gone"), candidate(3, [0], case=injected)]
     )
-    assert (pool.suite(), pack(pool.ranks)) == ([], "4")
+    assert (pool.suite(), pack(pool.ranks)) == ([], "7")

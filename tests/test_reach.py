@@ -1,4 +1,4 @@
-"""Ordinary code of many kinds. Each module's every branch is to be reached by a test that passes."""
+"""Ordinary code of many kinds, whose every branch is to be reached by a test that passes."""
 
 import subprocess
 import sys

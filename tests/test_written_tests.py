@@ -132,7 +132,8 @@ def test_the_report_names_the_help_that_would_unlock_code_and_the_tests_use_it(p
         ("factories", "app.Session"),
         ("fakes", "app.subprocess.getoutput"),
     }
-    settings += 'factories = {"app.Session" = "helpers:session"}\nfakes = {"app.subprocess.getoutput" = "helpers:output"}\n'
+    settings += 'factories = {"app.Session" = "helpers:session"}\n'
+    settings += 'fakes = {"app.subprocess.getoutput" = "helpers:output"}\n'
     project.write("pyproject.toml", settings)
     outcome = project.test("app.py")
     assert outcome.report["coverage"] == {"covered": 3, "branches": 4}

@@ -145,7 +145,7 @@ class Pool:
 
 
 def _cover(options: list[Candidate], covered: set[int]) -> list[Candidate]:
-    """Greedy set cover; the last run's tests, then shorter cases first among equals; then drops picks made redundant."""
+    """Greedy set cover, then without picks made redundant. Old tests and short cases win ties."""
     queue = [
         (-len(option.goals), len(option.case) * (not option.was_written), index)
         for index, option in enumerate(options)

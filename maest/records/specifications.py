@@ -183,7 +183,7 @@ def _toml_tables(
             yield from _toml_tables(path, entry, f"{prefix}{name}.")
         elif prefix or name.lower() != "title":
             raise UsageError(
-                f"{path}: {printable(prefix + name)} is no row; put each under [[function]], with a result"
+                f"{path}: {printable(prefix + name)} is no row; put each under [[function]]"
             )
 
 

@@ -25,9 +25,8 @@ def analysis_lines(report: AnalysisReport, shows_paths: bool) -> Iterator[Line]:
     yield from ((f"Cannot analyse {p.target}: {p.message}", YELLOW) for p in report.problems)
     yield from undone_lines(report.undone)
     partial = sum(bool(e.gave_up or any(p.gave_up for p in e.paths)) for e in report.evaluations)
-    parts = [
-        f"{counted(len(report.anomalies), 'anomaly', 'anomalies')} in {counted(len(functions), 'function')}"
-    ]
+    found = counted(len(report.anomalies), "anomaly", "anomalies")
+    parts = [f"{found} in {counted(len(functions), 'function')}"]
     parts += [f"{len(report.accepted)} accepted"] * bool(report.accepted)
     parts += [f"symbolic evaluation gave up on part of {partial}, which --paths shows"] * bool(
         partial and not shows_paths
@@ -43,10 +42,8 @@ def _paths(report: AnalysisReport, shows_all: bool) -> Iterator[Line]:
             yield f"  when {path.condition}" if path.condition != "True" else "  always", ""
             for output, value in path.outputs.items():
                 word = output.partition(" ")[0]
-                yield (
-                    f"      {word if word in ('return', 'raise', 'yield') else f'{output} ='} {value}",
-                    "",
-                )
+                start = word if word in ("return", "raise", "yield") else f"{output} ="
+                yield f"      {start} {value}", ""
             yield from ((f"      gave up at {why}", YELLOW) for why in path.gave_up)
         if more := len(evaluation.paths) - len(shown):
             yield f"  and {counted(more, 'more path')}, which --paths shows", ""

@@ -46,10 +46,11 @@ def _labelled(label: str, text: str) -> Iterator[Line]:
 
 
 def _fault(fault: Fault) -> Iterator[Line]:
+    stubs = "".join(f", with a stub for {name}" for name in fault.stubs)
     yield f"FAULT {fault.unit} {fault.headline}", RED
     yield from _labelled(
         "at",
-        f"{_near(fault.file)}:{fault.line} ({fault.context} test{''.join(f', with a stub for {s}' for s in fault.stubs)})",
+        f"{_near(fault.file)}:{fault.line} ({fault.context} test{stubs})",
     )
     yield from _labelled("call", fault.call)
     yield from _labelled("expected", fault.expected)
@@ -81,10 +82,8 @@ def _worth_a_look(report: Report) -> Iterator[Line]:
     for found in report.worth_a_look[:_MOST_LISTED]:
         yield f"  {_near(found.file)}:{found.line}: {found.unit} {found.headline} [{found.id}]", ""
         if found.call:
-            yield (
-                f"      {printable('; '.join(found.call.splitlines()), 120)} -> {printable(found.actual, 100)}",
-                "",
-            )
+            call = printable("; ".join(found.call.splitlines()), 120)
+            yield f"      {call} -> {printable(found.actual, 100)}", ""
     yield from ((f"  {anomaly_line(anomaly)}", "") for anomaly in unconfirmed[:_MOST_LISTED])
     if more := len(report.worth_a_look[_MOST_LISTED:]) + len(unconfirmed[_MOST_LISTED:]):
         yield f"  and {more} more, which --json lists", ""
@@ -126,7 +125,7 @@ def _written(report: Report) -> Iterator[Line]:
     if suites := [file for file in report.files if not file.reproducers]:
         tests, verified = sum(f.tests for f in suites), sum(f.verified for f in suites)
         place = suites[0].path if len(suites) == 1 else os.path.dirname(suites[0].path)
-        basis = f"{verified} verified by docstrings or a specification, {tests - verified:,} recorded as they run today"
+        basis = f"{verified} verified, {tests - verified:,} recorded as they run today"
         yield f"Wrote {counted(tests, 'test')}: {basis}", ""
         yield from _labelled("run", f"pytest {shlex.quote(_near(place))}")
 
@@ -139,9 +138,10 @@ def _totals(report: Report) -> Iterator[Line]:
     if untested := [unit.name for unit in report.units if unit.verdict == "not_run"]:
         yield f"No test reaches {_listed(untested)}", ""
     for hint in report.hints:
+        entry = f'"{hint.subject}" = "module:function"'
         gain = f"{counted(hint.branches, 'branch', 'branches')} in {_listed(list(hint.units))}"
         yield (
-            f'To reach {gain}, add under [tool.maest.{hint.setting}]: "{hint.subject}" = "module:function"',
+            f"To reach {gain}, add under [tool.maest.{hint.setting}]: {entry}",
             "",
         )
     for tester in report.testers:

@@ -1,4 +1,4 @@
-"""Shares out the search budget, then has what was found executed, judged and validated."""
+"""Shares out the search budget among the testers, and has what they found judged."""
 
 from __future__ import annotations
 
@@ -11,19 +11,15 @@ from dataclasses import dataclass, field
 from ..core.breaches import DOUBTFUL
 from ..core.errors import MaestError
 from ..core.goals import Rank
-from ..ontology.capabilities import Capability
 from ..ontology.corpus import Corpus
-from ..ontology.evidence import SLOW, Assignment, Candidate, Incident, Replay
+from ..ontology.evidence import Assignment, Candidate, Incident
 from ..ontology.jobs import Progress
 from ..ontology.messages import Provider
 from ..ontology.program import Survey
 from ..ontology.report import TesterResult
 from ..ontology.tasks import (
     Brief,
-    Evidence,
-    Execute,
     Exercise,
-    Expectations,
     Gain,
     Generate,
     Result,
@@ -38,6 +34,7 @@ from ..planning.schedule import default_budget, time_to_replay
 from ..society.member import Member, NotUnderstood
 from . import needs
 from .consulting import Consultations
+from .judging import Judging
 from .staffing import Staff, staff_for
 
 _MOST_FAILED_TURNS = 5
@@ -56,22 +53,17 @@ class _Campaign:
     survey: Survey
     ledger: Ledger
     staff: Staff
+    judging: Judging
     consultations: Consultations = field(init=False)
-    suspects: list[Candidate] = field(default_factory=list)
-    earlier: list[Candidate] = field(default_factory=list)
     suspected: int = 0
     cases: int = 0
-    judged_docstrings: set[tuple[str, str]] = field(default_factory=set)
-    examples: dict[str, bool] = field(default_factory=dict)
     incidents: dict[tuple[str, str], Incident] = field(default_factory=dict)
     runs: Counter[str] = field(default_factory=Counter)
     duplicates: Counter[str] = field(default_factory=Counter)
-    faulty: set[str] = field(default_factory=set)
     stubbed: dict[str, tuple[str, ...]] = field(default_factory=dict)
     solver_due: float = 0.0
     settled: set[str] = field(default_factory=set)
     found: list[Candidate] = field(default_factory=list)
-    confirmed: list[Candidate] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
 
@@ -126,16 +118,8 @@ class DynamicTesting(Member):
     def _begin(self, brief: Brief, survey: Survey) -> _Campaign:
         job, staff = brief.job, staff_for(self._providers, brief.job, self.society.is_cluster)
         campaign = self._campaigns[job.id] = _Campaign(
-            brief, survey, Ledger(survey, bool(job.against)), staff
+            brief, survey, Ledger(survey, bool(job.against)), staff, Judging(self, brief, survey)
         )
-        chosen = {unit.name for unit in survey.chosen}
-        campaign.earlier = [
-            c
-            for c in job.earlier_faults
-            if c.entry in chosen
-            and (c.oracle == "differential") == bool(job.against)
-            and (c.oracle != "robustness" or c.oracle in job.methods)
-        ]
         campaign.consultations = Consultations(
             self,
             brief,
@@ -148,7 +132,7 @@ class DynamicTesting(Member):
 
     async def _resume(self, campaign: _Campaign, corpus: Corpus, settled: set[str]) -> None:
         """The last job's cases run again, since the goals that they reach may be others now."""
-        survey, job = campaign.survey, campaign.brief.job
+        survey = campaign.survey
         cases = tuple(case for case in corpus.cases if case.entry in survey.unit)
         units = tuple(
             Assignment(unit=name) for name in sorted(settled) if survey.unit[name].is_entry
@@ -165,16 +149,7 @@ class DynamicTesting(Member):
             del campaign.seconds["corpus"]
         campaign.settled = settled
         campaign.incidents |= {(i.unit, i.kind): i for i in corpus.incidents if i.unit in settled}
-        if not job.against:
-            kept = [
-                s
-                for s in corpus.suspects
-                if s.entry in survey.unit and (s.oracle != "robustness" or s.oracle in job.methods)
-            ]
-            known = {(suspect.oracle, suspect.case) for suspect in kept}
-            campaign.earlier = kept + [
-                c for c in campaign.earlier if (c.oracle, c.case) not in known
-            ]
+        campaign.judging.try_again(corpus.suspects)
 
     def _goes_on(self, campaign: _Campaign) -> bool:
         is_cancelled = self.cancelled[campaign.brief.job.id].is_set()
@@ -190,9 +165,7 @@ class DynamicTesting(Member):
             while self._goes_on(campaign):
                 left, staff = end - time.monotonic(), campaign.staff
                 if is_final:
-                    slow = {
-                        s.entry for s in campaign.suspects + campaign.earlier if s.oracle in SLOW
-                    }
+                    slow = campaign.judging.slow
                     left -= time_to_replay(
                         campaign.survey, campaign.cases, len(slow), staff.lanes, 2 * seconds
                     )
@@ -211,7 +184,7 @@ class DynamicTesting(Member):
     async def _check(
         self, campaign: _Campaign, units: list[str], end: float, seconds: float
     ) -> None:
-        """The solver has what the search has left; then each checking tester has every unit once."""
+        """The solver has what the search has left; then each checker has every unit once."""
         staff = campaign.staff
         share = seconds * (_CHECKS_SHARE if staff.claims else 1)
         if self._goes_on(campaign) and (turn := _solver_turn(campaign, units, 0, share / 2)):
@@ -254,7 +227,7 @@ class DynamicTesting(Member):
         )
         is_search = work.tester in campaign.staff.claims and not work.given
         campaign.ledger.settle(turn, gain.efforts if is_search else (), gain.ranks)
-        campaign.suspects += gain.suspects
+        campaign.judging.suspects += gain.suspects
         if work.given and gain.cases > campaign.cases:
             # An add-on tester may be new, or know more than it did.
             campaign.settled.discard(work.assignments[0].unit)
@@ -287,73 +260,20 @@ class DynamicTesting(Member):
         self.report_progress(brief, progress)
 
     async def _judge(self, campaign: _Campaign, work: Exercise) -> Verdicts:
-        brief, patience = campaign.brief, needs.PATIENCE_SECONDS
         suite: tuple[Candidate, ...] = ()
         if work.last:
             self._report(campaign, "replaying")
-            # A short search may miss a fault that is still there.
-            campaign.suspects += campaign.earlier
-            select = Select(settled=tuple(campaign.settled))
+            select, patience = Select(settled=tuple(campaign.settled)), needs.PATIENCE_SECONDS
             selection = await self.delegate(
-                needs.SUITE_SELECTION, brief, select, Selection, patience
+                needs.SUITE_SELECTION, campaign.brief, select, Selection, patience
             )
             suite, campaign.found = selection.cases, [*selection.cases, *selection.others]
-            campaign.stubbed = {c.entry: c.stubs for c in suite if c.stubs}
-        # What is slow to confirm, or of no use to the next class, waits until the search is over.
-        now = [s for s in campaign.suspects if work.last or s.oracle in ("", "specification")]
-        execute = Execute(
-            suspects=_best_of_each(now),
-            docstrings=() if brief.job.against else _docstrings(campaign, work),
-            faulty=tuple(campaign.faulty),
-            suite=suite,
-            settle=work.last,
-        )
-        campaign.suspects = [suspect for suspect in campaign.suspects if suspect not in now]
-        if not (execute.suspects or execute.docstrings or suite):
-            return Verdicts()
+            campaign.stubbed = {case.entry: case.stubs for case in suite if case.stubs}
         try:
-            evidence = await self.delegate(needs.EXECUTION, brief, execute, Evidence, patience)
-            expected = await self._expect(brief, evidence)
-            expected = expected.model_copy(update={"examples": campaign.examples})
-            verdicts = await self.delegate(needs.VALIDATION, brief, expected, Verdicts, patience)
+            return await campaign.judging.verdicts(work, suite)
         except MaestError as error:
             campaign.failures.append(f"cases could not be judged: {error}")
             return Verdicts()
-        campaign.examples = verdicts.examples
-        standing = {(claim.oracle if claim.breach else "", claim.case) for claim in verdicts.failed}
-        campaign.confirmed += [s for s in execute.suspects if (s.oracle, s.case) in standing]
-        campaign.faulty.update(claim.holder for claim in verdicts.failed if claim.is_fault)
-        campaign.judged_docstrings.update((run.module, run.qualname) for run in evidence.docstrings)
-        for replay in evidence.suite:
-            for seen in replay.observations:
-                if seen.outcome == "blocked":
-                    case, unit = replay.candidate.case, replay.candidate.entry
-                    incident = Incident(unit=unit, kind="blocked", detail=seen.detail, case=case)
-                    campaign.incidents.setdefault((unit, "blocked"), incident)
-        return verdicts
-
-    async def _expect(self, brief: Brief, evidence: Evidence) -> Expectations:
-        """Each oracle has the suspects of its own kind."""
-        kinds: dict[Capability, list[Replay]] = {needs.ORACLE: []}
-        for replay in evidence.suspects:
-            kinds.setdefault(needs.ORACLES.get(replay.candidate.oracle, needs.ORACLE), []).append(
-                replay
-            )
-        parts = {
-            need: (evidence if need is needs.ORACLE else Evidence()).model_copy(
-                update={"suspects": tuple(own)}
-            )
-            for need, own in kinds.items()
-        }
-        found = await asyncio.gather(
-            *(
-                self.delegate(need, brief, part, Expectations, needs.PATIENCE_SECONDS)
-                for need, part in parts.items()
-            )
-        )
-        return found[0].model_copy(
-            update={"claims": tuple(c for each in found for c in each.claims)}
-        )
 
 
 def _solver_turn(campaign: _Campaign, units: list[str], idle: float, most: float) -> Turn | None:
@@ -368,30 +288,9 @@ def _solver_turn(campaign: _Campaign, units: list[str], idle: float, most: float
     return campaign.ledger.sweep(solver, stalled, seconds, solves=True)
 
 
-def _best_of_each(suspects: list[Candidate]) -> tuple[Candidate, ...]:
-    """One second is enough to spend on a slow case: an earlier job's, if it still stands, is the same."""
-    slow = {
-        (s.oracle, s.entry): s
-        for s in sorted(suspects, key=lambda s: (s.suspicion[-1], not s.tester), reverse=True)
-        if s.oracle in SLOW
-    }
-    return tuple(s for s in suspects if s.oracle not in SLOW or slow[s.oracle, s.entry] is s)
-
-
-def _docstrings(campaign: _Campaign, work: Exercise) -> tuple[tuple[str, str], ...]:
-    """A unit's own with its class; those of classes and modules at the end."""
-    units = set(work.units)
-    due = [
-        (module.name, qualname)
-        for module in campaign.survey.modules
-        for qualname in module.documented
-        if (module.includes(qualname) if work.last else f"{module.name}.{qualname}" in units)
-        and (module.name, qualname) not in campaign.judged_docstrings
-    ]
-    return tuple(due)
-
-
 def _tally(campaign: _Campaign) -> Tally:
+    for incident in campaign.judging.blocked:
+        campaign.incidents.setdefault((incident.unit, incident.kind), incident)
     problems = {name: one.problem for name, one in campaign.consultations.consultants.items()}
     return Tally(
         testers=tuple(
@@ -413,7 +312,7 @@ def _tally(campaign: _Campaign) -> Tally:
             suspects=tuple(
                 {
                     (s.case, s.suspicion): s.model_copy(update={"goals": ()})
-                    for s in campaign.confirmed
+                    for s in campaign.judging.confirmed
                 }.values()
             ),
             incidents=tuple(campaign.incidents.values()),

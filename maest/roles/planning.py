@@ -91,7 +91,7 @@ class Planning(Member):
         job, settled = brief.job, settled_units(brief.job, survey, corpus, budget)
         given = corpus.budget if settled else budget
         if corpus.settings:
-            self._announce(brief, "the last run's cases")
+            self._announce(brief, "stored cases")
             await self._exercise(
                 brief, Exercise(units=(), seconds=0, corpus=corpus, settled=tuple(settled))
             )

@@ -24,7 +24,7 @@ _CHECKING = ("property_testing", "non_functional")
 
 
 class Staff(NamedTuple):
-    """`offers` has, by role, what to ask of each built-in tester. `lanes` is how many turns at once."""
+    """`offers` has, by role, what to ask of each built-in tester; `lanes` turns run at once."""
 
     offers: dict[str, Capability]
     claims: dict[str, float]

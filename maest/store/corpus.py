@@ -1,4 +1,4 @@
-"""Keeps the corpus of each set of targets. It is a cache: one that cannot be read is started anew."""
+"""Keeps the corpus of each set of targets. As a cache, one that cannot be read is started anew."""
 
 from __future__ import annotations
 

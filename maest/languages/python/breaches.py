@@ -60,7 +60,8 @@ def breach_test(breach: Breach, imports: Imports, folder: Path) -> list[str]:
                 imports.module(module)
         return [*lines, f"assert {_law(breach, source)}"]
     if breach.oracle == "termination" and breach.repeats:
-        items = f"{imports.name('itertools:islice')}({source.expression(source.steps[-1])}, {breach.repeats})"
+        islice, made = imports.name("itertools:islice"), source.expression(source.steps[-1])
+        items = f"{islice}({made}, {breach.repeats})"
         return [*before, f"assert sum(1 for _ in {items}) < {breach.repeats}"]
     if breach.repeats:
         lines = [f"for _ in range({breach.repeats}):", indented("\n".join(lines))]
@@ -72,7 +73,8 @@ def breach_test(breach: Breach, imports: Imports, folder: Path) -> list[str]:
         return [*before, *_avoiding(last, breach, imports)]
     if breach.clause and isinstance(subject, Node):
         file, *keys = breach.clause
-        found = f'{imports.module("runpy")}.run_path(str({near_the_test(str(file), folder, imports)}))["SPEC"]'
+        path = near_the_test(str(file), folder, imports)
+        found = f'{imports.module("runpy")}.run_path(str({path}))["SPEC"]'
         condition = found + "".join(f"[{literal(key)}]" for key in keys)
         given = (
             f"{name}={source.expression(arg)}"

@@ -92,9 +92,8 @@ class TestFile:
     def text(self, docstring: str) -> str:
         imports, early = self.imports, []
         for root in reversed(self._module.roots):
-            early.append(
-                f"{imports.module('sys')}.path.insert(0, str({near_the_test(root, self._folder, imports)}))"
-            )
+            path = near_the_test(root, self._folder, imports)
+            early.append(f"{imports.module('sys')}.path.insert(0, str({path}))")
         early += [
             f"{imports.name('pkgutil:resolve_name')}({literal(hook)})()" for hook in self._hooks
         ]

@@ -1,4 +1,4 @@
-"""Finds the other version's code, for `--against`. The working tree and git's index stay as they are."""
+"""Finds the other version, for `--against`. The working tree and git's index stay as they are."""
 
 from __future__ import annotations
 

@@ -129,9 +129,8 @@ class Workbench:
         )
         homes = homes_in(Path(job.against), targets.root, modules) if job.against else None
         if modules and homes == {}:
-            raise UsageError(
-                f"the other version has no {modules[0].name.partition('.')[0]}; name the folder that holds it"
-            )
+            top = modules[0].name.partition(".")[0]
+            raise UsageError(f"the other version has no {top}; name the folder that holds it")
         tests = await asyncio.to_thread(tests_of, targets.root, modules)
         self._preparation = {
             "tests": _within_size(tests),

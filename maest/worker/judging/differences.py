@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from .lab import Lab
 
 _UNKNOWN_CALL = re.compile(
-    r"got an unexpected keyword|takes (\d|no|from)|object has no attribute|has no (setter|deleter)|can't set attribute"
+    r"got an unexpected keyword|takes (\d|no|from)|object has no attribute"
+    r"|has no (setter|deleter)|can't set attribute"
 )
 
 
@@ -209,8 +210,9 @@ def _account(
 
     if values:
         is_result = values.subject == ref(len(now.results) - 1) and not now.error
+        verb = "returns" if is_result else "leaves behind"
         details: dict[str, Any] = {
-            "headline": f"{'returns another value' if is_result else 'leaves another value behind'} than the other version",
+            "headline": f"{verb} another value than the other version",
             "expected": shown(values.other),
             "actual": shown(values.one),
             "subject": encode(values.subject),

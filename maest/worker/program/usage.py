@@ -271,7 +271,7 @@ class Guesser:
         self._classes += [(cls, set(dir(cls))) for cls in libraries if cls]
 
     def guesses(self, name: str, here: Uses, around: Uses, depth: int = 0) -> list[Shape]:
-        """Each as often as there is evidence for it. `around` tells of the names that it goes on under."""
+        """Each as often as there is evidence for it. `around` has the whole module's uses."""
         uses = here.get(name.lstrip("_"), [])
         shapes = [shape for use in uses for shape in use.shapes]
         if depth > 2:

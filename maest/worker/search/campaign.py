@@ -118,7 +118,7 @@ class Campaign:
         return effort
 
     def offer_example(self, steps: Steps, place: str) -> None:
-        """One whose result is stated at a `place` is kept as it is, even if it reaches nothing new."""
+        """One whose result is stated at a `place` is kept as it is, whatever it reaches."""
         trial = self.trials.careful(steps)
         place = place if trial.steps == steps and trial.rank is not Rank.UNFIT else ""
         if trial.lead:

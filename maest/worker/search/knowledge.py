@@ -158,7 +158,7 @@ class Knowledge:
         )
 
     def clock_modules(self, unit: Unit) -> list[str]:
-        """Those in which the unit, what it calls, or another method of its class reads the clock."""
+        """Those in which the unit, its callees or its class's other methods read the clock."""
         if unit not in self._clocks:
             owner = unit.name.rpartition(".")[0]
             siblings = [

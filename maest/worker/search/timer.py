@@ -22,7 +22,7 @@ class _Expired(BaseException):
 
 
 class Timer:
-    """`posted` is the case that the parent is told of. `stop` is why the latest work was stopped."""
+    """`posted` is the case that the parent is told of. `stop` is why the latest work ended."""
 
     def __init__(self, guard: Guard, channel: Channel) -> None:
         self.guard = guard

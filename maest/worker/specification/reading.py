@@ -104,7 +104,8 @@ class Reader:
                 raise BadSpecification(f"{where}: {keys[0]} should be a function") from None
             if unknown := [name for name in made.names if name not in allowed]:
                 raise BadSpecification(
-                    f"{where}: {keys[0]} takes {unknown[0]}, which is none of: {', '.join(sorted(allowed))}"
+                    f"{where}: {keys[0]} takes {unknown[0]},"
+                    f" which is none of: {', '.join(sorted(allowed))}"
                 )
             return made
 
@@ -185,7 +186,8 @@ class Reader:
                 ]
                 if stray:
                     raise BadSpecification(
-                        f"{where}: {thing.qualname} has no parameter {printable(stray[0])}; it has {', '.join(parameters)}"
+                        f"{where}: {thing.qualname} has no parameter {printable(stray[0])};"
+                        f" it has {', '.join(parameters)}"
                     )
                 self._contract(thing).rows.append(
                     Row(row | {"cells": cells}, parameters, signature.returns)
@@ -222,7 +224,8 @@ class Reader:
                 else "no function has"
             )
             raise BadSpecification(
-                f"{where}: {which} the parameters {', '.join(row['cells'])}; name the file after the function, or add a column `function`"
+                f"{where}: {which} the parameters {', '.join(row['cells'])};"
+                " name the file after the function, or add a column `function`"
             )
         return found[0]
 

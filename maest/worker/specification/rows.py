@@ -144,7 +144,7 @@ class Row:
         return all(self.admits(name, given[name]) for name in self.tests)
 
     def is_given_by(self, result: Any) -> bool:
-        """A number is met to the digits shown; with no annotation, the result's type tells the reading."""
+        """A number is met to the digits shown. With no annotation, the result's type counts."""
         assert self._result
         expected, text = self.result, self._result["text"]
         if not self._returns and not self._result["is_exact"]:
