@@ -69,8 +69,10 @@ def measure(command, folder, core, deadline, variables=None):
     return {"seconds": time.monotonic() - start, "MB": peak / 1e6, "status": process.returncode}
 
 
-def score(python, module, folder):
-    file = ask(python, f"import importlib; print(importlib.import_module({module!r}).__file__)")
+def score(python, module, folder, files=None):
+    file = files or ask(
+        python, f"import importlib; print(importlib.import_module({module!r}).__file__)"
+    )
     coverage = [python, "-m", "coverage"]
     tests = subprocess.run(
         [*coverage, "run", "--branch", f"--include={file}", "-m", "pytest", "-q", "out"],

@@ -32,5 +32,6 @@ def time_to_replay(survey: Survey, cases: int, slow: int, lanes: int, budget: fl
 
     Each `slow` suspect takes a second to confirm.
     """
+    cases += sum(len(module.documented) for module in survey.modules)
     estimate = (cases * _SECONDS_TO_REPLAY_A_CASE + slow) / lanes + 2 * survey.import_seconds
-    return min(max(estimate - _SECONDS_ALLOWED_OVER, 0.0), budget / 2)
+    return min(max(estimate - _SECONDS_ALLOWED_OVER, 0.0), budget / 3)

@@ -6,6 +6,7 @@ import asyncio
 import functools
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from ..core.breaches import DOUBTFUL
@@ -38,8 +39,8 @@ from .judging import Judging
 from .staffing import Staff, staff_for
 
 _MOST_FAILED_TURNS = 5
-# Of the time after the first pass: when the checking testers begin, and what they may take.
-_CHECKS_BEGIN, _CHECKS_SHARE = 0.5, 0.3
+# Of the time after the first pass: what is left when the checkers begin, and what they may take.
+_CHECKS_BEGIN, _CHECKS_SHARE = 0.4, 0.25
 # The solver takes a unit that has not gained for so long, in turns at least so far apart.
 _STALL_SECONDS, _BETWEEN_SOLVER_TURNS = 0.25, 2.0
 _SOLVER_START_SECONDS, _SOLVER_SECONDS_A_UNIT = 0.15, 0.1
@@ -101,9 +102,12 @@ class DynamicTesting(Member):
         if work.last:
             if work.anomalous:
                 campaign.ledger.want(work.anomalous)
-            await self._in_lanes(campaign, entries, end - work.seconds * (1 - _CHECKS_BEGIN), False)
-            await self._check(campaign, entries, end, work.seconds)
-        await self._in_lanes(campaign, entries, end, work.last)
+            left = functools.partial(_time_left, campaign, end, work.seconds)
+            await self._in_lanes(campaign, entries, lambda: left() - work.seconds * _CHECKS_BEGIN)
+            await self._check(campaign, entries, left, work.seconds)
+            await self._in_lanes(campaign, entries, left)
+        else:
+            await self._in_lanes(campaign, entries, lambda: end - time.monotonic())
         if work.last:
             await campaign.consultations.finish(self.cancelled[job.id].is_set)
         elif not (job.spec.files or job.spec.rows):
@@ -156,19 +160,12 @@ class DynamicTesting(Member):
         return not is_cancelled and len(campaign.failures) < _MOST_FAILED_TURNS
 
     async def _in_lanes(
-        self, campaign: _Campaign, units: list[str], end: float, is_final: bool
+        self, campaign: _Campaign, units: list[str], time_left: Callable[[], float]
     ) -> None:
-        seconds = end - time.monotonic()
-
         async def search() -> None:
             ledger = campaign.ledger
             while self._goes_on(campaign):
-                left, staff = end - time.monotonic(), campaign.staff
-                if is_final:
-                    slow = campaign.judging.slow
-                    left -= time_to_replay(
-                        campaign.survey, campaign.cases, len(slow), staff.lanes, 2 * seconds
-                    )
+                left, staff = time_left(), campaign.staff
                 ledger.testers = staff.claims
                 is_due = time.monotonic() > campaign.solver_due
                 turn = _solver_turn(campaign, units, _STALL_SECONDS, left / 2) if is_due else None
@@ -182,17 +179,17 @@ class DynamicTesting(Member):
         await asyncio.gather(*(search() for _ in range(campaign.staff.lanes)))
 
     async def _check(
-        self, campaign: _Campaign, units: list[str], end: float, seconds: float
+        self, campaign: _Campaign, units: list[str], time_left: Callable[[], float], seconds: float
     ) -> None:
         """The solver has what the search has left; then each checker has every unit once."""
         staff = campaign.staff
-        share = seconds * (_CHECKS_SHARE if staff.claims else 1)
-        if self._goes_on(campaign) and (turn := _solver_turn(campaign, units, 0, share / 2)):
+        # They may have all the time that the search has had no use for.
+        kept = seconds * (_CHECKS_BEGIN - _CHECKS_SHARE) * bool(staff.claims)
+        end = time.monotonic() + time_left() - kept
+        idle = _STALL_SECONDS / 10 * bool(staff.claims)
+        turn = _solver_turn(campaign, units, idle, (end - time.monotonic()) / 3)
+        if turn and self._goes_on(campaign):
             await self._give(campaign, turn)
-        # They may have all the time that the search has no use for.
-        end = min(
-            end, max(time.monotonic() + share, end - seconds * (1 - _CHECKS_BEGIN - _CHECKS_SHARE))
-        )
         size = min(_MOST_UNITS_A_SWEEP, -(-len(units) // staff.lanes)) or 1
         waiting = [
             (t, units[at : at + size])
@@ -274,6 +271,15 @@ class DynamicTesting(Member):
         except MaestError as error:
             campaign.failures.append(f"cases could not be judged: {error}")
             return Verdicts()
+
+
+def _time_left(campaign: _Campaign, end: float, seconds: float) -> float:
+    slow, lanes = len(campaign.judging.slow), campaign.staff.lanes
+    return (
+        end
+        - time.monotonic()
+        - time_to_replay(campaign.survey, campaign.cases, slow, lanes, seconds)
+    )
 
 
 def _solver_turn(campaign: _Campaign, units: list[str], idle: float, most: float) -> Turn | None:

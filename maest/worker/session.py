@@ -187,12 +187,16 @@ class Session:
     def _comparable(self) -> AbstractContextManager[None]:
         return self._clock.stopped() if self._clock else nullcontext()
 
-    def replay(self, cases: list[str], alone: bool, monitored: bool) -> list[dict[str, Any]]:
+    def replay(
+        self, cases: list[str], together: int | None, monitored: bool
+    ) -> list[dict[str, Any]]:
         packages = frozenset(name.partition(".")[0] for name in self._loader.files)
         observer = Observer(
             self._cell, self._surroundings, packages, self._local_texts, self._contracts
         )
-        return list(in_children(self._forks, self._cell, cases, observer.observe, alone, monitored))
+        return list(
+            in_children(self._forks, self._cell, cases, observer.observe, together, monitored)
+        )
 
     def check_returns(self, cases: list[str]) -> list[dict[str, Any]]:
         from .replay.promises import broken_promise
@@ -202,7 +206,7 @@ class Session:
         def observe(case: str, _: Channel) -> dict[str, Any]:
             return {"outcome": "returned"} | broken_promise(case, catalog, self._cell.guard)
 
-        return list(in_children(self._forks, self._cell, cases, observe, alone=True))
+        return list(in_children(self._forks, self._cell, cases, observe, together=1))
 
     def run_examples(
         self, owners: list[tuple[str, str]], faulty: list[str]
@@ -220,7 +224,7 @@ class Session:
         runner = ExampleRunner(self._cell.guard, self._surroundings, files)
         if self._contracts:
             self._contracts.faulty = set(faulty)
-        outcomes = list(in_children(self._forks, self._cell, found, runner.run, alone=True))
+        outcomes = list(in_children(self._forks, self._cell, found, runner.run, together=1))
         if self._contracts:
             self._contracts.faulty = set()
         return [

@@ -40,12 +40,14 @@ def names_of(tables: Sequence[Table], survey: Survey) -> list[str]:
         )
         labels = [survey.labels[goal] for goal in labelled[:4]]
         is_telling = bool(labelled) and reached[labelled[0]] == 1
+        step, qualname = table.steps[-1], unit.qualname
+        if step.kind in ("get", "method") and qualname.startswith("_"):
+            # What a descriptor or a private base class does goes by the name that is used.
+            qualname = f"{table.tests[0].observation.types[0]}.{step.name}"
         options = [
-            n
-            for n in _options(name_for(unit.qualname), table, labels, is_telling)
-            if len(n) <= _LONGEST
+            n for n in _options(name_for(qualname), table, labels, is_telling) if len(n) <= _LONGEST
         ]
-        options = options or [name_for(unit.qualname)]
+        options = options or [name_for(qualname)]
         numbered = (f"{options[0]}_{number}" for number in range(2, len(tables) + 2))
         taken[next(n for names in (options, numbered) for n in names if n not in taken)] = None
     return list(taken)

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import asyncio
 import time
+from collections import Counter
 from collections.abc import Sequence
 from random import Random
 from typing import Any
@@ -26,13 +27,21 @@ _VARIANTS_FOR_EXAMPLES = 5
 _MOST_SETTLING_RUNS = 3
 _CASES_WORTH_A_WORKER = 60
 _SECONDS_A_CASE = 5
+_FORKS_TO_SPARE, _MOST_IN_A_FORK = 300, 8
 
 
 async def execute(bench: Workbench, work: Execute) -> Evidence:
+    if work.settle:
+        await bench.dismiss(None)
+    owners = list(work.docstrings)
+    lanes = min(bench.job.jobs, 1 + len(owners) // _CASES_WORTH_A_WORKER)
+    suspects = await _confirm(bench, work.suspects)
+    runs = await asyncio.gather(
+        *(_run_docstrings(bench, owners[n::lanes], work) for n in range(lanes))
+    )
+    suite = await _Suite(bench, work.suite).replay() if work.suite else ()
     return Evidence(
-        suspects=await _confirm(bench, work.suspects),
-        docstrings=await _run_docstrings(bench, list(work.docstrings), work),
-        suite=await _Suite(bench, work.suite).replay() if work.suite else (),
+        suspects=suspects, docstrings=tuple(r for part in runs for r in part), suite=suite
     )
 
 
@@ -40,8 +49,8 @@ async def _ask(worker: Worker, request: str, count: int, **arguments: Any) -> An
     return await worker.ask(request, 60 + _SECONDS_A_CASE * count, **arguments)
 
 
-async def _observe(worker: Worker, cases: list[str], **how: bool) -> list[Observation]:
-    how = {"alone": False, "monitored": True} | how
+async def _observe(worker: Worker, cases: list[str], **how: Any) -> list[Observation]:
+    how = {"together": None, "monitored": True} | how
     return [
         Observation(**seen) for seen in await _ask(worker, "replay", len(cases), cases=cases, **how)
     ]
@@ -63,7 +72,7 @@ async def _confirm(bench: Workbench, suspects: Sequence[Candidate]) -> tuple[Rep
     async with bench.worker(0) as worker:
         for suspect in (suspect for suspect in suspects if not suspect.oracle):
             twice = [suspect.case] * 2
-            observations = await _observe(worker, twice, alone=True)
+            observations = await _observe(worker, twice, together=1)
             if suspect.suspicion.startswith("return") and observations[0].outcome == "returned":
                 breaches = await _ask(worker, "check_returns", 2, cases=twice)
                 observations = [
@@ -125,27 +134,31 @@ class _Suite:
 
     async def replay(self) -> tuple[Replay, ...]:
         bench = self._bench
-        await bench.dismiss(None)
 
         async def run_alone(cases: list[str]) -> None:
             async with bench.worker(0) as worker:
                 # The monitor slows a fork, and sees each case in the runs that follow.
-                await self._run(worker, cases, alone=True, monitored=False)
-
-        cases = list(self._candidates)
-        lanes = min(bench.job.jobs, 1 + len(cases) // _CASES_WORTH_A_WORKER)
-        await asyncio.gather(*(run_alone(cases[lane::lanes]) for lane in range(lanes)))
-        async with bench.worker(0) as worker:
-            await self._run(worker, self._stable() + self._stable()[::-1])
+                await self._run(worker, cases, together=together, monitored=False)
 
         survey = await bench.survey()
+        # A fork is slow, and cases of different modules seldom meet. Those come in turn.
+        modules = Counter(survey.unit[case.entry].module for case in self._candidates.values())
+        forks = max(*modules.values(), _FORKS_TO_SPARE, len(self._candidates) // _MOST_IN_A_FORK)
+        together, listed = -(-len(self._candidates) // forks), list(self._candidates)
+        cases = [case for start in range(forks) for case in listed[start::forks]]
+        lanes = min(bench.job.jobs, 1 + len(cases) // _CASES_WORTH_A_WORKER)
+        size = -(-len(cases) // lanes)
+        await asyncio.gather(
+            *(run_alone(cases[at : at + size]) for at in range(0, len(cases), size))
+        )
+
         near_sets = {
             goal for u in survey.units if survey.module[u.module].uses_sets for goal in u.goals
         }
         doubtful = {
             case for case, c in self._candidates.items() if not near_sets.isdisjoint(c.goals)
         }
-        variants = iter(range(1, _VARIANTS_WITH_SETS if doubtful else _VARIANTS))
+        variants = iter(range(_VARIANTS_WITH_SETS if doubtful else _VARIANTS))
         deadline = time.monotonic() + _EXTRA_VARIANT_SECONDS + len(cases) * _EXTRA_SECONDS_A_CASE
 
         async def lane() -> None:
@@ -153,8 +166,11 @@ class _Suite:
                 if variant >= _VARIANTS and time.monotonic() > deadline:
                     return
                 cases = [case for case in self._stable() if variant < _VARIANTS or case in doubtful]
-                Random(variant).shuffle(cases)
-                async with bench.worker(variant, keep=False) as worker:
+                if variant:
+                    Random(variant).shuffle(cases)
+                else:
+                    cases += cases[::-1]
+                async with bench.worker(variant, keep=not variant) as worker:
                     await self._run(worker, cases)
 
         await asyncio.gather(*(lane() for _ in range(min(bench.job.jobs, 4))))
@@ -167,7 +183,7 @@ class _Suite:
                     break
         return tuple(map(self._replay_of, self._candidates))
 
-    async def _run(self, worker: Worker, cases: list[str], **how: bool) -> None:
+    async def _run(self, worker: Worker, cases: list[str], **how: Any) -> None:
         for case, seen in zip(cases, await _observe(worker, cases, **how), strict=True):
             self._seen[case][seen] = None
 

@@ -165,6 +165,7 @@ class _Failure:
             if self._is_typed
             else "the arguments are of the types in use"
         )
+        types_ = types_ if self._given else "it is given nothing but defaults"
         needed = enough_if_typed if self._is_typed and enough_if_typed is not None else share
         if self._success >= needed:
             near = ", and close neighbours succeed" * (self._success > 0)
@@ -292,6 +293,11 @@ class _Failure:
         return nodes
 
     def _on_division(self) -> Verdict:
+        if any(
+            isinstance(n, ast.BinOp) and isinstance(n.right, ast.Constant) and not n.right.value
+            for n in self._nodes()
+        ):
+            return None
         if self._culprits & {"zero", "negative", "none"}:
             return self._doubt(
                 "it needs an argument that is zero or less, which may be out of bounds"

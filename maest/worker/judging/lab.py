@@ -35,6 +35,8 @@ class Lab:
         self.catalog = knowledge.catalog
         self.trials = trials
         self.is_confirming = is_confirming
+        # Each class, with a law that there was no time to try on it.
+        self.too_slow: set[tuple[type, str]] = set()
         self.patience = _CONFIRMING_SECONDS if is_confirming else _SEARCHING_SECONDS
 
     def examine(self, oracle: str, steps: Steps) -> Iterator[Breach]:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 # How many objects each law is tried on, by the number of its operands.
 _MOST_OBJECTS = {1: 12, 2: 24, 3: 9}
-_SECONDS = 0.25
+_SECONDS, _SECONDS_FOR_ONE = 0.25, 0.03
 _TOTAL_ONLY = ("mirror", "weak_mirror", "weak_order")
 _HOOKS = ("copy", "deepcopy", "reduce", "reduce_ex", "getstate", "setstate", "getnewargs")
 _REFUSAL = re.compile(
@@ -95,7 +95,8 @@ class _Subject:
         return itertools.product(spread, repeat=count)
 
     def breach_of(self, law: str) -> Breach | None:
-        if not self._binds(law):
+        family = self._cls, law.removesuffix("_equal")
+        if not self._binds(law) or family in self._lab.too_slow:
             return None
         test, objects, packages = _test(law), self._objects, self._lab.trials.packages
         found: list[Breach] = []
@@ -117,7 +118,9 @@ class _Subject:
                         )
             return None
 
-        self._lab.trials.timed(work, _SECONDS)
+        self._lab.trials.timed(work, _SECONDS if LAWS[law].operands > 1 else _SECONDS_FOR_ONE)
+        if self._lab.trials.stop:
+            self._lab.too_slow.add(family)
         return found[0] if found and not self._lab.trials.stop else None
 
     def _is_meaningful(self, law: str, choice: tuple[int, ...]) -> bool:

@@ -189,6 +189,7 @@ class Catalog:
         source, qualname = self.classes[cls]
         members = self.members(cls)
         if not self._is_offered(source, qualname):
+            self._add_returned(cls, source, qualname)
             return
         for name, found, _ in _inherited(cls):
             unit = self.unit_of(found)
@@ -203,6 +204,18 @@ class Catalog:
             for operation in members.values():
                 if operation.unit:
                     self.entries[operation.unit].append(operation)
+
+    def _add_returned(self, cls: type, source: Source, qualname: str) -> None:
+        """A private class is public enough if a public function returns its objects."""
+        returns = re.compile(rf"\breturn {re.escape(qualname)}\(")
+        for unit in source.units.values():
+            if "." not in unit.qualname and returns.search(source.code_of(unit)):
+                self.producers[cls] += [
+                    op for op in self.entries.get(unit, ()) if op not in self.producers[cls]
+                ]
+        for operation in self.members(cls).values() if self.producers[cls] else ():
+            if operation.unit:
+                self.entries[operation.unit].append(operation)
 
     def needs_completing(self, cls: type) -> bool:
         """Whether it is an abstract class of the program's that has no concrete one below it."""

@@ -15,8 +15,8 @@ from ..judging.comparing import state_of
 from ..program.literals import NotLiteral, literal
 from ..program.naming import is_private, name_of
 
-_MOST_ATTRIBUTES = 6
-_LONGEST_EXPECTATION, _LONGEST_REPR = 1500, 300
+_MOST_ATTRIBUTES, _MOST_ITEMS = 6, 12
+_LONGEST_EXPECTATION, _LONGEST_REPR = 900, 300
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 
 
@@ -56,6 +56,8 @@ class Checks:
             except Exception:
                 continue
             inner = self.of_plain(view, seen)
+            if view.kind == "get" and type(seen) in (list, dict, set) and len(seen) > _MOST_ITEMS:
+                continue
             if inner and inner[0].relation == "equals":
                 checks.append(inner[0])
             elif depth < 2 and view.kind != "call":

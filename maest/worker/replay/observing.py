@@ -40,10 +40,10 @@ def in_children(
     cell: Cell,
     items: list[Any],
     observe: Callable[[Any, Channel], Observation],
-    alone: bool,
+    together: int | None,
     monitored: bool = True,
 ) -> Iterator[Observation]:
-    """One observation an item: all in one child, as in a test run, or each in its own."""
+    """One observation an item: so many `together` in each child, or with None all in one."""
 
     def work(batch: list[Any], monitor: Monitor | None, channel: Channel) -> None:
         cell.tighten()
@@ -57,7 +57,7 @@ def in_children(
     done = 0
     while done < len(items):
         monitor = cell.monitor() if monitored else None
-        batch = items[done : done + 1 if alone else None]
+        batch = items[done : together and done + together]
         ending = forks.run(functools.partial(work, batch, monitor), monitor)
         yield from ending.messages
         done += len(ending.messages)
@@ -153,6 +153,7 @@ class Observer:
             patches.undo()
             # What the case left to happen later would happen in the user's test run too.
             gc.collect()
+            gc.freeze()  # Or a large cache would be gone through again after every case.
             atexit._run_exitfuncs()
         guard.watching = False
         if guard.attempts:
@@ -194,7 +195,8 @@ class Observer:
             changed = [
                 index
                 for index, earlier in sorted(before.items())
-                if (run.results[last] is None and steps[last].kind != "get")
+                if steps[last].kind != "get"
+                if run.results[last] is None
                 or (
                     run.results[index] is not run.results[last]
                     and fingerprint(run.results[index]) != earlier
