@@ -62,7 +62,19 @@ services:
     <<: *worker
     command: maest agent tester --jobs 1 --cluster /run/secrets/worker --state /state --health-file /tmp/alive
 
+  web:
+    <<: *agent
+    command: maest web --web 0.0.0.0:8080 --web-host ${MAEST_WEB_HOST:-localhost} --cluster /run/secrets/web
+    ports: ["${MAEST_WEB:-127.0.0.1:8080}:8080"]
+    secrets: [web]
+    healthcheck:
+      test: [CMD, bash, -c, "exec 3<>/dev/tcp/127.0.0.1/8080"]
+      interval: 10s
+      start_period: 30s
+
 secrets:
+  web:
+    file: ${MAEST_DIR:-./.maest/cluster}/services/web.toml
   facilitator:
     file: ${MAEST_DIR:-./.maest/cluster}/services/facilitator.toml
   coordinator:

@@ -74,7 +74,11 @@ class Cluster:
     def await_joined(self, *names):
         def has_joined(name):
             assert self.processes[name].poll() is None, self.log(name)
-            return re.search("^(maest: )?(joined|serving)", self.log(name), re.MULTILINE)
+            return re.search(
+                "^(maest: )?(joined|serving|the page is at http://localhost:8080)",
+                self.log(name),
+                re.MULTILINE,
+            )
 
         wait_until(lambda: all(map(has_joined, names)))
 

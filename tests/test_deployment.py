@@ -35,8 +35,11 @@ def test_a_service_is_locked_down_checked_and_built_from_files_that_exist(name):
     assert (service["cap_drop"], "test" in service["healthcheck"]) == (["ALL"], True)
     assert not {"privileged", "cap_add", "user", "environment"} & service.keys()
     assert re.findall(r"^USER (.*)", steps, re.MULTILINE)[-1] not in ("root", "0")
-    assert any(volume.partition(":")[0] in COMPOSE["volumes"] for volume in service["volumes"])
-    assert ("ports" in service) == (name == "prosody")
+    if name == "web":
+        assert service["ports"] == ["127.0.0.1:8080:8080"]
+    else:
+        assert any(volume.partition(":")[0] in COMPOSE["volumes"] for volume in service["volumes"])
+        assert ("ports" in service) == (name == "prosody")
     for sources in re.findall(r"^COPY (.*) \S+$", steps, re.MULTILINE):
         assert all((REPOSITORY / service["build"]["context"] / s).exists() for s in sources.split())
 
@@ -91,7 +94,7 @@ def container(base, name, copy):
         mounts += [
             ("--ro-bind", base / COMPOSE["secrets"][secret]["file"], f"/run/secrets/{secret}")
         ]
-    for volume in [*service["volumes"], f"tmp-{name}-{copy}:/tmp"]:
+    for volume in [*service.get("volumes", ()), f"tmp-{name}-{copy}:/tmp"]:
         source, place, *mode = volume.split(":")
         (base / source).mkdir(exist_ok=True)
         mounts.insert(0, ("--ro-bind" if mode else "--bind", base / source, place))

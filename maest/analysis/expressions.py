@@ -15,6 +15,10 @@ PURE = frozenset([
     "issubclass", "len", "max", "min", "ord", "range", "repr", "round", "str", "type",
 ])  # fmt: skip
 _PURE_METHODS = ("startswith", "endswith", "lower", "upper", "strip", "isdigit", "isalpha")
+_CHANGING_METHODS = frozenset([
+    "add", "append", "appendleft", "clear", "discard", "extend", "insert", "pop", "popitem",
+    "popleft", "remove", "reverse", "setdefault", "sort", "update",
+])  # fmt: skip
 _MUTABLE = (ast.List, ast.Set, ast.Dict, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 _OPPOSITES: dict[type, type] = {
     ast.Lt: ast.GtE,
@@ -49,6 +53,15 @@ class State:
 
     def forget(self, name: str) -> None:
         self.values[name] = stamped(ast.Name(f"<{name}>"), next(_serials))
+
+    def lose_contents(self, container: ast.expr) -> None:
+        """What a parameter or an attribute holds is not followed through a change."""
+        if isinstance(container, ast.Attribute):
+            text = ast.unparse(container)
+            self.changes[text] = stamped(ast.Name(f"<{text}>"), next(_serials))
+        elif isinstance(container, ast.Name):
+            for name in [name for name, value in self.values.items() if value is container]:
+                self.forget(name)
 
 
 def stamped(node: ast.expr, moment: int) -> ast.expr:
@@ -186,6 +199,8 @@ class Substitution(ast.NodeTransformer):
         if self._meaning(made):
             return made
         self._state.pass_time()
+        if isinstance(made.func, ast.Attribute) and made.func.attr in _CHANGING_METHODS:
+            self._state.lose_contents(made.func.value)
         return self._now(made)
 
     def _own_scope(self, node: ast.expr) -> ast.expr:

@@ -50,6 +50,7 @@ def _why_endless(loop: ast.While, variables: set[str]) -> str:
         not names
         or not names <= variables
         or any(isinstance(n, ast.Attribute | ast.NamedExpr) for n in test)
+        or any(getattr(n.func, "id", "") not in PURE for n in test if isinstance(n, ast.Call))
     ):
         return ""
     match loop.test:

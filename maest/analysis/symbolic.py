@@ -280,7 +280,9 @@ class Evaluation:
                 state.pass_time()
             case ast.Expr(value):
                 self._value(value, state)
-            case ast.Delete():
+            case ast.Delete(targets):
+                for target in (t for t in targets if isinstance(t, ast.Subscript)):
+                    state.lose_contents(self._value(target.value, state))
                 state.pass_time()
                 state.values = {n: v for n, v in state.values.items() if n not in names_bound(node)}
             case _:

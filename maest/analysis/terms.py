@@ -204,8 +204,10 @@ class Terms:
         match name, args:
             case "len", [text] if self._kind(text) == "str":
                 return z3.Length(self.value(text, "str"))
-            case "len", [_]:
+            case "len", [items]:
                 self.facts.append((length := self._unknown(node, "int")) >= 0)
+                if not self._for_proof:
+                    self.facts.append((length > 0) == self._unknown(items, "bool"))
                 return length
             case "ord", [text]:
                 return z3.StrToCode(self.value(text, "str"))

@@ -28,7 +28,7 @@ T = TypeVar("T")
 
 @contextlib.asynccontextmanager
 async def connected(
-    profile: Profile, trace: Callable[[Message], None] | None = None
+    profile: Profile, trace: Callable[[Message], None] | None = None, patience: float = 0
 ) -> AsyncIterator[Client]:
     # It takes half a second, in which other work can go on.
     await asyncio.to_thread(importlib.import_module, "..society.society", __package__)
@@ -36,7 +36,7 @@ async def connected(
     from ..society.connection import Unreachable
     from ..society.society import Membership, Society
 
-    async with Society(trace=trace, membership=Membership(profile)) as society:
+    async with Society(trace=trace, membership=Membership(profile, patience=patience)) as society:
         try:
             client = await society.add(Client)
         except Unreachable as error:

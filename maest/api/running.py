@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 def run(
     *pytest_arguments: str,
     changed: bool = False,
+    coverage: bool = False,
     budget: float | None = None,
     replay: str | None = None,
     python: StrPath | None = None,
@@ -36,6 +37,7 @@ def run(
 
     pytest writes to this process's standard output; on a `cluster`, what it says is the report's
     `output`, and `env` and `read` name variables and files to send along.
+    With `coverage`, pytest-cov measures the lines that run, for the report's `coverage`.
     `replay` is a job's id, or "" for the latest.
     With `watch`, runs again after each change until Ctrl-C, and gives `watch` each report.
     Errors, Ctrl-C and the callbacks are as for `maest.test`.
@@ -60,10 +62,14 @@ def run(
 
         if watch:
             raise UsageError("--watch is for this machine; leave out --cluster")
+        if coverage:
+            raise UsageError("a cluster measures no coverage of a suite; leave out --cobertura")
         suite_jobs = SuiteJobs(project, given, pytest_arguments, on_progress, on_message)
         return suite_jobs.submit(project / cluster, changed, replay)
     with Collector(project_python(project, python), project) as collector:
         from .suite_jobs import SuiteJobs
 
         suite_jobs = SuiteJobs(project, given, pytest_arguments, on_progress, on_message)
+        if coverage:
+            suite_jobs.measure_coverage()
         return suite_jobs.run(collector, start, changed, replay, watch)

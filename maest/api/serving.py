@@ -16,7 +16,7 @@ from ..cluster.environments import Environments
 from ..cluster.home import DEFAULT_HOME, Home, hashed, host_and_port, write_private
 from ..cluster.journal import Journal
 from ..cluster.locks import try_lock
-from ..cluster.profiles import read_profile
+from ..cluster.profiles import Profile, read_profile
 from ..cluster.workshop import Equipment
 from ..core.errors import UsageError
 from ..languages.python.addons import AddOn, installed
@@ -68,7 +68,23 @@ def _cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "maest")
 
 
-def serve(root: Path, listen: str | None, home: Path | None, machine: Machine) -> None:
+# What runs beside a cluster, as the user with this profile. It gives its society.
+Companion = Callable[[Profile], contextlib.AbstractAsyncContextManager[Society]]
+
+
+def attend(profile: Profile, companion: Companion) -> None:
+    """Until Ctrl-C, or until the profile is revoked."""
+
+    async def main(interrupted: asyncio.Event) -> None:
+        async with companion(profile) as society:
+            await _stay(society, interrupted)
+
+    host(main)
+
+
+def serve(
+    root: Path, listen: str | None, home: Path | None, machine: Machine, companion: Companion
+) -> None:
     """Until Ctrl-C. The address stays as it was last time, unless one is given."""
     count, folder = machine.count(least=0), Home(root / (home or DEFAULT_HOME))
     owners = state_folder(root) / "cluster.toml"
@@ -99,8 +115,9 @@ def serve(root: Path, listen: str | None, home: Path | None, machine: Machine) -
                     _equip(society, root, machine, [folder.folder, root / STATE_FOLDER])
                 await team.join(society, roles)
                 _write_owners_profile(folder, owners, server)
-                machine.log(f"serving at {server.host}:{server.port}; the profile is {owners}")
-                await _stay(society, interrupted)
+                async with companion(read_profile(owners)):
+                    machine.log(f"serving at {server.host}:{server.port}; the profile is {owners}")
+                    await _stay(society, interrupted)
 
     host(main)
 

@@ -20,8 +20,8 @@ from ..ontology.bundles import OTHER, PROJECT
 from ..ontology.jobs import Ending, ListJobs, Progress, Submit
 from ..ontology.messages import Message
 from ..ontology.program import Job, Survey
-from ..ontology.report import AnalysisReport, Report, RunReport
-from ..ontology.suite import Doubt
+from ..ontology.reasoning import Doubt
+from ..ontology.report import AnalysisReport, AnyReport, Report, RunReport
 from ..ontology.tasks import Conclusion
 from ..project import StrPath, project_python, project_root
 from ..settings import job_for
@@ -31,8 +31,6 @@ from .remote import connected
 
 if TYPE_CHECKING:
     from ..roles.client import Client
-
-AnyReport = Report | RunReport | AnalysisReport
 
 _HELD_BACK_NAMED = 6
 _UNSENT = "is ignored or private, so the cluster ran without it; --read sends it"
@@ -68,9 +66,9 @@ def submit(job: Job, cluster: StrPath, listener: Listener) -> AnyReport:
             await client.request(ListJobs(last=1))
             interpreter, packed = await packing
             folders = {PROJECT: str(root), **interpreter.folders}
-            await client.request(Submit(job=await _sent(client, job, packed, listener)))
+            await client.request(Submit(job=await sent(client, job, packed, listener)))
             ending = await _followed(client, job.id, listener, interrupted)
-        report = _report(ending, folders, root, Path(job.out))
+        report = report_from(ending, folders, root, Path(job.out))
         if isinstance(report, RunReport):
             unsent = (
                 Doubt(kind="unsent", subject=name, message=f"{name} {_UNSENT}")
@@ -110,7 +108,7 @@ def attach(
         if out.is_relative_to(project) or ending.job.suite
         else Path(job_for(project, {}, True).out)
     )
-    return _kept(project, _report(ending, folders, project, out), ending.seconds)
+    return _kept(project, report_from(ending, folders, project, out), ending.seconds)
 
 
 def _packed(job: Job) -> tuple[Interpreter, Packed]:
@@ -128,7 +126,8 @@ def _inside(root: Path, path: str, what: str) -> str:
     return str(where.relative_to(root))
 
 
-async def _sent(client: Client, job: Job, packed: Packed, listener: Listener) -> Job:
+async def sent(client: Client, job: Job, packed: Packed, listener: Listener) -> Job:
+    """Sends the project, and gives the job as the cluster is to have it."""
     root, blobs = Path(job.root), client.society.blobs
     for digest, file in packed.files.items():
         blobs.lend(digest, file)
@@ -179,6 +178,11 @@ async def _followed(
     finally:
         following.cancel()
         stopping.cancel()
+
+
+def report_from(ending: Ending, folders: dict[str, str], root: Path, out: Path) -> AnyReport:
+    """Writes the job's tests to `out`."""
+    return _report(ending, folders, root, out).model_copy(update={"transcript": ending.transcript})
 
 
 def _report(ending: Ending, folders: dict[str, str], root: Path, out: Path) -> AnyReport:

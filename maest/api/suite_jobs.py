@@ -17,6 +17,7 @@ from ..ontology.program import Job, SuiteRequest
 from ..ontology.report import RunReport
 from ..sandbox.collector import Collector
 from ..settings import MOST_JOBS, suite_job_for
+from ..store.database import state_folder
 from ..store.jobs import Jobs
 from .host import host
 
@@ -39,6 +40,12 @@ class SuiteJobs:
         self._on_progress = on_progress
         self._on_message = on_message
         self._store = Jobs(root)
+        self._coverage: Path | None = None
+
+    def measure_coverage(self) -> None:
+        self._coverage = state_folder(self._root) / "coverage.xml"
+        is_asked = any(word.partition("=")[0] == "--cov" for word in self._arguments)
+        self._arguments += (*["--cov=."] * (not is_asked), f"--cov-report=xml:{self._coverage}")
 
     def run(
         self,
@@ -101,12 +108,19 @@ class SuiteJobs:
         interrupted: asyncio.Event,
         start: float,
     ) -> RunReport:
+        if self._coverage:
+            self._coverage.unlink(missing_ok=True)
         async with collector.connected():
             interface.society.workshop.give(job.id, Site(collector=collector))
             try:
                 report = await interface.run_suite(job, interrupted)
             finally:
                 interface.society.workshop.release(job.id)
+        if self._coverage and self._coverage.exists():
+            from ..records.reading import read_record
+
+            found = read_record(self._coverage.read_bytes(), str(self._coverage), self._root)
+            report = report.model_copy(update={"coverage": tuple(found.coverage)})
         return self._store.finish(report, time.monotonic() - start)
 
     async def _watch(

@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core.text import printable
-from ..reports import json_file, styles
+from ..reports import formats, styles
 
 if TYPE_CHECKING:
     from ..api.serving import Machine
+    from ..web.server import Page
 
 
 def _machine(options: Namespace) -> Machine:
@@ -26,14 +27,42 @@ def _machine(options: Namespace) -> Machine:
         can_build=not options.no_build,
         confined=not options.unconfined,
         health_file=options.health_file and Path(options.health_file),
-        log=lambda text: print(f"maest: {text}", file=sys.stderr, flush=True),
+        log=_log,
     )
+
+
+def _log(text: str) -> None:
+    print(f"maest: {text}", file=sys.stderr, flush=True)
 
 
 def serve(options: Namespace) -> int:
     from ..api import serving
 
-    serving.serve(Path.cwd(), options.listen, Path(options.dir), _machine(options))
+    machine = _machine(options)
+    page = _page(options, machine)
+    serving.serve(Path.cwd(), options.listen, Path(options.dir), machine, page.served)
+    return 0
+
+
+def _page(options: Namespace, machine: Machine) -> Page:
+    from ..project import project_python
+    from ..web.server import Page
+
+    python = project_python(Path.cwd(), next(iter(machine.pythons), None))
+    return Page(options.web, options.web_host or (), python, machine.log)
+
+
+def web(options: Namespace) -> int:
+    from ..api import serving
+    from ..cluster.profiles import read_profile
+    from ..web.guard import token_of
+
+    profile = read_profile(Path(options.cluster))
+    if options.token:
+        print(token_of(profile))
+        return 0
+    machine = serving.Machine(pythons=options.python or (), log=_log)
+    serving.attend(profile, _page(options, machine).served)
     return 0
 
 
@@ -50,7 +79,7 @@ def agents(options: Namespace) -> int:
 
     found = remote.agents(options.cluster)
     if options.json:
-        json_file.write(Providers(agents=found), Path(options.json))
+        formats.write("json", Providers(agents=found), Path(options.json))
     width = max((len(one.name) for one in found), default=0)
     for one in sorted(found, key=lambda one: (one.name.partition("@")[2], one.name)):
         places = defaultdict(list)

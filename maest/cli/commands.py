@@ -4,31 +4,19 @@ from __future__ import annotations
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core.errors import UsageError
 from ..core.text import counted, printable
-from ..reports import json_file, styles
+from ..reports import styles
+from .outputs import deliver, present
 
 if TYPE_CHECKING:
     from ..ontology.jobs import Progress
     from ..ontology.messages import Message
-    from ..ontology.model import Model
     from ..ontology.rankings import CoverageOrder, HistoryOrder
-    from ..ontology.report import AnalysisReport, Report, RunReport
-
-
-def check_destinations(options: Namespace) -> None:
-    if getattr(options, "json", None):
-        json_file.check_destination(Path(options.json))
-    if (junit := getattr(options, "junit", None)) and Path(junit).is_file():
-        with open(junit, "rb") as file:
-            if (opening := file.read(200)) and b"<testsuite" not in opening:
-                raise UsageError(
-                    f"--junit {junit} exists, and is not JUnit XML; choose another name"
-                )
+    from ..ontology.report import Report, RunReport
 
 
 def test(options: Namespace) -> int:
@@ -57,7 +45,7 @@ def test(options: Namespace) -> int:
             on_progress=show,
             on_message=_trace if options.trace else None,
         )
-    _deliver(result, options)
+    deliver(result, options)
     return result.exit_status
 
 
@@ -68,7 +56,7 @@ def analyze(options: Namespace) -> int:
     result = analyzing.analyze(
         *options.targets, python=options.python, cluster=options.cluster, on_message=trace
     )
-    _deliver(result, options)
+    deliver(result, options)
     return result.exit_status
 
 
@@ -84,15 +72,21 @@ def accept(options: Namespace) -> int:
 def run(options: Namespace) -> int:
     from ..api import running
 
+    junit = None
+    if options.cluster is None:
+        # pytest's own has all that its plugins add.
+        junit, options.junit = options.junit, None
+
     def show_and_wait(result: RunReport) -> None:
-        _deliver(result, options)
+        deliver(result, options)
         styles.show([("Watching for changes; Ctrl-C stops.", "")])
 
     result = running.run(
         *["-x"] * options.exitfirst,
-        *[f"--junit-xml={options.junit}"] * bool(options.junit and options.cluster is None),
+        *[f"--junit-xml={junit}"] * bool(junit),
         *options.pytest_arguments,
         changed=options.changed,
+        coverage=bool(options.cobertura),
         budget=options.budget,
         replay=options.replay,
         python=options.python,
@@ -105,12 +99,8 @@ def run(options: Namespace) -> int:
         on_progress=_say if options.cluster is None else _say_plainly,
         on_message=_trace if options.trace else None,
     )
-    if options.junit and options.cluster is not None:
-        from ..reports import junit_file
-
-        junit_file.write(result, Path(options.junit))
     if not options.watch:
-        _deliver(result, options)
+        deliver(result, options)
     return result.exit_status
 
 
@@ -119,7 +109,7 @@ def record(options: Namespace) -> int:
 
     result = recording.record(*options.files)
     repeats = (f"{name} was recorded before, and is left out" for name in result.already_recorded)
-    _present(result, options, ((text, "") for text in (_summary(result), *repeats)))
+    present(result, options, ((text, "") for text in (_summary(result), *repeats)))
     return 0
 
 
@@ -142,7 +132,7 @@ def prioritize(options: Namespace) -> int:
             seed=options.seed,
             learn=not options.fixed_weights,
         )
-    _present(result, options, order_lines(result))
+    present(result, options, order_lines(result))
     styles.show(order_summary(result), sys.stderr)
     return 0
 
@@ -161,14 +151,14 @@ def risk(options: Namespace) -> int:
         if options.name or options.metrics is not None:
             raise UsageError("--cluster asks its module agents; leave out NAME and --metrics")
         result = remote.risk(options.cluster)
-        _present(result, options, risk_lines(result, options.top))
+        present(result, options, risk_lines(result, options.top))
     elif options.name:
         profile = assessing.describe(options.name)
-        _present(profile, options, profile_lines(profile))
+        present(profile, options, profile_lines(profile))
     else:
         learn = not options.fixed_weights
         result = assessing.risk(metrics=options.metrics, seed=options.seed, learn=learn)
-        _present(result, options, risk_lines(result, options.top))
+        present(result, options, risk_lines(result, options.top))
     return 0
 
 
@@ -176,6 +166,15 @@ def rules(_: Namespace) -> int:
     from ..prioritization.fuzzy.rules import DEFAULT_RULES
 
     sys.stdout.write(DEFAULT_RULES.read_text(encoding="utf-8"))
+    return 0
+
+
+def completion(options: Namespace) -> int:
+    import shtab
+
+    from .options import parser
+
+    print(shtab.complete(parser(paths=shtab.FILE), options.shell))
     return 0
 
 
@@ -204,7 +203,7 @@ def report(options: Namespace) -> int:
     if options.cluster is not None:
         from ..api.submitting import attach
 
-        _deliver(
+        deliver(
             ended := attach(options.job, cluster=options.cluster, on_progress=_say_plainly), options
         )
         return ended.exit_status
@@ -212,7 +211,7 @@ def report(options: Namespace) -> int:
     if not found or not (result := found[0].report):
         which = f"job {options.job}" if options.job else "job"
         raise UsageError(f"no finished {which} in this folder; `maest jobs` lists them")
-    _deliver(result, options)
+    deliver(result, options)
     return 0
 
 
@@ -238,25 +237,3 @@ def _trace(message: Message) -> None:
     from ..ontology import kqml
 
     print(kqml.dumps(message, most_items=3), file=sys.stderr)
-
-
-def _deliver(result: Report | RunReport | AnalysisReport, options: Namespace) -> None:
-    from ..reports.analysis import analysis_lines
-    from ..reports.run_terminal import run_lines
-    from ..reports.terminal import test_lines
-
-    if result.kind == "analysis-report":
-        lines = analysis_lines(result, getattr(options, "paths", False))
-    else:
-        lines = (
-            test_lines(result) if result.kind == "report" else run_lines(result, options.explain)
-        )
-    _present(result, options, lines)
-
-
-def _present(result: Model, options: Namespace, lines: Iterable[styles.Line]) -> None:
-    try:
-        if options.json:
-            json_file.write(result, Path(options.json))
-    finally:
-        styles.show(lines)

@@ -41,9 +41,9 @@ def _options(arguments: list[str]) -> argparse.Namespace:
 def main(arguments: Sequence[str]) -> int:
     options = _options(list(arguments))
     try:
-        from . import cluster_commands, commands
+        from . import cluster_commands, commands, outputs
 
-        commands.check_destinations(options)
+        outputs.check_destinations(options)
         name = options.command.replace("-", "_")
         status: int = (getattr(commands, name, None) or getattr(cluster_commands, name))(options)
     except UsageError as error:

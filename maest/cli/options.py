@@ -6,6 +6,8 @@ import argparse
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
+from ..reports.formats import FORMATS
+
 _STATUS = (
     "exit status: 0 nothing wrong; 1 faults or failed tests; 2 bad usage or input,"
     " or nothing to test; 3 maest failed or left work undone; 130 interrupted"
@@ -20,7 +22,8 @@ class _Version(argparse.Action):
         parser.exit()
 
 
-def parser() -> argparse.ArgumentParser:
+def parser(paths: object = None) -> argparse.ArgumentParser:
+    """`paths` is how shtab is to complete an argument that is one."""
     top = argparse.ArgumentParser(
         prog="maest",
         description="Finds faults in Python code and writes its tests.",
@@ -93,7 +96,6 @@ def parser() -> argparse.ArgumentParser:
         metavar="JOB",
         help="repeat a run's order (default: the latest)",
     )
-    option("--junit", metavar="FILE", help="also write JUnit XML")
     option("--env", action="append", metavar="NAME", help="send this variable to the cluster")
     option("--read", action="append", metavar="PATH", help="send this ignored or secret file too")
 
@@ -159,9 +161,19 @@ def parser() -> argparse.ArgumentParser:
         each.add_argument(
             "--explain", action="store_true", help="say why each test ran when it did"
         )
+    unable = {"junit": [prioritize, risk], "sarif": [prioritize, risk]}
+    unable["cobertura"] = [prioritize, risk, analyze]
     for each in (test, analyze, run, record, prioritize, risk, report):
-        each.add_argument("--json", metavar="FILE", help="also write the report as JSON")
+        for name, form in FORMATS.items():
+            if each not in unable.get(name, ()):
+                each.add_argument(f"--{name}", metavar="FILE", help=f"also write {form.title}")
     _add_cluster_commands(command, (test, analyze, run, risk, jobs, report))
+
+    completion = command("completion", "print a shell's completion script")
+    completion.add_argument("shell", choices=["bash", "zsh", "tcsh"])
+    for action in (action for each in commands.choices.values() for action in each._actions):
+        if paths and str(action.metavar).startswith(("FILE", "DIR", "PATH", "TARGET", "REV")):
+            vars(action)["complete"] = paths
     return top
 
 
@@ -170,11 +182,27 @@ def _add_cluster_commands(
     others: Sequence[argparse.ArgumentParser],
 ) -> None:
     serve = command(
-        "serve", "keep a society running here, and write .maest/cluster.toml to join it"
+        "serve", "keep a society and its web page running; others join by .maest/cluster.toml"
     )
     serve.add_argument(
         "--listen", metavar="HOST[:PORT]", help="default: as last time, or a free port of 127.0.0.1"
     )
+
+    web = command("web", "serve the web page of a cluster that runs elsewhere")
+    web.add_argument("--token", action="store_true", help="only print the page's token")
+    web.add_argument(
+        "--python", action="append", metavar="PATH", help="the environment that uploads are run in"
+    )
+    for each in (serve, web):
+        each.add_argument(
+            "--web",
+            default="127.0.0.1",
+            metavar="HOST[:PORT]",
+            help="where the page listens (default: a free port of %(default)s)",
+        )
+        each.add_argument(
+            "--web-host", action="append", metavar="NAME", help="a further name to answer to"
+        )
 
     agent = command("agent", "run one role, or an add-on tester, for a cluster")
     agent.add_argument(
@@ -220,7 +248,7 @@ def _add_cluster_commands(
         help="FILE.py:CLASS; with --cluster, the role of one that has joined",
     )
     check.add_argument("targets", nargs="*", metavar="TARGET", help="default: a sample program")
-    for each in (agent, agents, cancel):
+    for each in (agent, agents, cancel, web):
         each.add_argument(
             "--cluster",
             default=".maest/cluster.toml",

@@ -17,9 +17,11 @@ from ..store.blobs import Blobs
 from ..store.database import STATE_FOLDER
 
 
-def read_bundle(data: bytes) -> Bundle:
+def read_bundle(data: bytes | Mapping[str, object]) -> Bundle:
     try:
-        return Bundle.model_validate_json(data)
+        if isinstance(data, bytes):
+            return Bundle.model_validate_json(data)
+        return Bundle.model_validate(data)
     except ValidationError as error:
         cause = error.errors()[0]["msg"].removeprefix("Value error, ")
         raise UsageError(f"the project's bundle is refused: {printable(cause)}") from None

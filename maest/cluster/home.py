@@ -32,7 +32,12 @@ from .profiles import Profile
 DEFAULT_HOME = Path(STATE_FOLDER, "cluster")
 XMPP_PORT = 5222
 _SERVICE_HOST = "prosody"
-_SERVICES = {FACILITATOR: FACILITATOR, COORDINATOR: COORDINATOR, "worker": "worker.compose"}
+_SERVICES = {
+    FACILITATOR: FACILITATOR,
+    COORDINATOR: COORDINATOR,
+    "worker": "worker.compose",
+    "web": "user.web",
+}
 
 
 def hashed(password: str) -> str:

@@ -48,7 +48,8 @@ class Journal:
         self._database.close()
 
     def add(self, job: Job) -> None:
-        row = job.id, job.user, job.project, "run" if job.suite else "test", time.time(), "waiting"
+        command = "run" if job.suite else "analyze" if job.static else "test"
+        row = job.id, job.user, job.project, command, time.time(), "waiting"
         self._do(
             f"INSERT INTO jobs ({', '.join(_LINE)}, job) VALUES (?, ?, ?, ?, ?, ?, ?)",
             (*row, job.model_dump_json()),

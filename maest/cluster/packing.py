@@ -43,6 +43,14 @@ class Packed(NamedTuple):
     held_back: list[str]
 
 
+def seems_secret(name: str) -> bool:
+    return not name.endswith((".py", ".pyi")) and any(map(is_secret, name.split("/")))
+
+
+def is_clutter(name: str) -> bool:
+    return bool(_NEVER.fullmatch(name))
+
+
 def pack(root: Path, interpreter: Interpreter, also: Sequence[Path], env: Sequence[str]) -> Packed:
     """The files and folders in `also` go whatever they are."""
     named = {str(f.relative_to(root)) for p in also for f in (p, *p.rglob("*")) if not f.is_dir()}
@@ -50,8 +58,7 @@ def pack(root: Path, interpreter: Interpreter, also: Sequence[Path], env: Sequen
     for name, is_tracked in _listing(root):
         parts = name.split("/")
         is_hidden = any(part.startswith(".") for part in parts) and name not in _SETTINGS
-        is_private = not name.endswith((".py", ".pyi")) and any(map(is_secret, parts))
-        if not is_private and (is_tracked or not is_hidden):
+        if not seems_secret(name) and (is_tracked or not is_hidden):
             listed[name] = None
         elif name not in named and not parts[-1].startswith(".gitignore"):
             held_back.append(name)
@@ -129,7 +136,7 @@ def with_other_version(packed: Packed, folder: Path) -> Packed:
                 and path.is_file()
                 and not path.is_symlink()
                 and _can_travel(name)
-                and not _NEVER.fullmatch(name)
+                and not is_clutter(name)
             ):
                 sources[digest := hashlib.sha256(_read(path)).hexdigest()] = path
                 files[name] = File(digest)
@@ -187,7 +194,7 @@ def _listing(folder: Path, prefix: str = "") -> Iterator[tuple[str, bool]]:
     names = {entry[2:].rstrip("/"): entry[0] != "?" for entry in entries}
     environments = tuple(n.removesuffix("pyvenv.cfg") for n in names if n.endswith("/pyvenv.cfg"))
     for name, is_tracked in names.items():
-        if _NEVER.fullmatch(name) or name.startswith(environments):
+        if is_clutter(name) or name.startswith(environments):
             continue
         if (folder / name).is_dir() and not (folder / name).is_symlink():
             yield from _listing(folder / name, f"{prefix}{name}/")

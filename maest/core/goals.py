@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from enum import IntEnum
 
+# Stands for a goal that importing a module reaches.
+ON_IMPORT = -1
+
 
 class Rank(IntEnum):
     """What a case is worth as a test; lower is better."""

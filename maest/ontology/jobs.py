@@ -8,7 +8,7 @@ from pydantic import Field
 
 from .model import Model
 from .program import Job
-from .report import RunReport
+from .report import Exchange, RunReport
 from .tasks import Conclusion
 
 State = Literal["waiting", "running", "finished", "cancelled", "failed"]
@@ -71,6 +71,7 @@ class Ending(Model):
     interrupted: bool = False
     seconds: float = 0.0
     messages: dict[str, int] = {}
+    transcript: tuple[Exchange, ...] = ()
 
 
 class News(Model):

@@ -6,7 +6,7 @@ from typing import Literal
 
 from .model import Model
 from .program import Job
-from .suite import Doubt
+from .reasoning import Course, Doubt
 
 
 class PredictProneness(Model):
@@ -54,6 +54,7 @@ class Blame(Model):
     broken: tuple[float | None, ...]
     warnings: tuple[Doubt, ...] = ()
     has_lessons: bool = False
+    learning: tuple[Course, ...] = ()
 
 
 class Assess(Model):

@@ -44,10 +44,22 @@ class Search(Model):
     need: Capability | None = None
 
 
+class Load(Model):
+    """Tasks: those that it has now, how many it takes at once, and those that it has ended."""
+
+    tasks: int
+    capacity: int
+    done: int
+    failed: int
+
+
 class Provider(Model):
+    """A subscriber is not told the `load`, which changes with every task."""
+
     name: str
     role: str
     capabilities: tuple[Capability, ...]
+    load: Load | None = None
 
 
 class Providers(Model):

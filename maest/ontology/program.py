@@ -93,6 +93,11 @@ class Module(Model):
     branches: tuple[int, ...] = ()
     documented: tuple[str, ...] = ()
     uses_sets: bool = False
+    # The SHA-256 of its file.
+    digest: str = ""
+    # Goals, with the lines that ran if any of them is reached; and lines, with their branches.
+    blocks: tuple[tuple[tuple[int, ...], tuple[int, ...]], ...] = ()
+    forks: tuple[tuple[int, tuple[int, ...]], ...] = ()
 
     def includes(self, qualname: str) -> bool:
         return is_chosen(qualname, self.only)
@@ -111,7 +116,7 @@ class Unit(Model):
     pairs: tuple[int, ...] = ()
     # Against the other version: its code, or something that it reads.
     is_changed: bool = False
-    has_preconditions: bool = False
+    has_conditions: bool = False
     digest: str = ""
     # By goal, its condition in a few words.
     labels: dict[int, str] = {}

@@ -5,23 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 from .model import Model
-from .suite import Doubt
-
-
-class Firing(Model):
-    """`strength` is how far the rule's conditions hold; `weight` is this agent's own."""
-
-    rule: str
-    strength: float
-    weight: float
-
-
-class ModuleRisk(Model):
-    """`rules` are those that fired, the weightiest first."""
-
-    module: str
-    risk: float
-    rules: tuple[Firing, ...]
+from .reasoning import Doubt, Firing, ModuleRisk
 
 
 class RiskReport(Model):

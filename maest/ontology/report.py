@@ -9,7 +9,8 @@ from .analysis import Anomaly, Evaluation, Metrics
 from .evidence import Oracle, Stop
 from .model import Model
 from .program import Problem
-from .suite import Doubt, Instability, Outcome
+from .reasoning import Course, Doubt, ModuleRisk
+from .suite import Instability, Outcome
 
 # pytest's exit statuses.
 _INTERNAL_ERROR, _USAGE_ERROR, _NOTHING_COLLECTED = 3, 4, 5
@@ -57,6 +58,34 @@ class UnitResult(Model):
     failed_by: tuple[str, ...] = ()
     context: Context = "unit"
     stubs: tuple[str, ...] = ()
+    calls: tuple[str, ...] = ()
+
+
+class FileCoverage(Model):
+    """Lines, for one test or, where `test` is empty, for a whole run."""
+
+    test: str = ""
+    file: str
+    covered: tuple[int, ...]
+    missed: tuple[int, ...]
+
+
+class SourceCoverage(FileCoverage):
+    """Of the file with this SHA-256. By line, `branches` has how many are covered, of how many."""
+
+    digest: str = ""
+    branches: dict[int, tuple[int, int]] = {}
+
+
+class Exchange(Model):
+    """A job's nth message. Of a long job, only the first and the last are kept."""
+
+    number: int
+    seconds: float
+    sender: str
+    receiver: str
+    performative: str
+    content: str
 
 
 class Coverage(Model):
@@ -126,6 +155,7 @@ class Report(Model):
     coverage: Coverage = Coverage()
     # How many of the covered branches the project's own tests reach.
     covered_by_suite: int = 0
+    sources: tuple[SourceCoverage, ...] = ()
     def_use: PairCoverage | None = None
     hints: tuple[Hint, ...] = ()
     testers: tuple[TesterResult, ...] = ()
@@ -135,6 +165,7 @@ class Report(Model):
     undone: tuple[str, ...] = ()
     files: tuple[WrittenFile, ...] = ()
     messages: dict[str, int] = {}
+    transcript: tuple[Exchange, ...] = ()
 
     @property
     def exit_status(self) -> int:
@@ -159,6 +190,7 @@ class AnalysisReport(Model):
     problems: tuple[Problem, ...] = ()
     undone: tuple[str, ...] = ()
     messages: dict[str, int] = {}
+    transcript: tuple[Exchange, ...] = ()
 
     @property
     def exit_status(self) -> int:
@@ -177,20 +209,13 @@ class RanTest(Model):
     instability: Instability = ""
     reason: str = ""
     priority: float = 0.0
+    # In pytest's own order, from 0.
+    position: int | None = None
 
 
 class NotRun(Model):
     id: str
     reason: str
-
-
-class FileCoverage(Model):
-    """Lines, for one test or, where `test` is empty, for a whole run."""
-
-    test: str = ""
-    file: str
-    covered: tuple[int, ...]
-    missed: tuple[int, ...]
 
 
 class RunReport(Model):
@@ -212,8 +237,12 @@ class RunReport(Model):
     output: str = ""
     already_recorded: tuple[str, ...] = ()
     warnings: tuple[Doubt, ...] = ()
+    # The riskiest modules, as they were judged before the run.
+    risks: tuple[ModuleRisk, ...] = ()
+    learning: tuple[Course, ...] = ()
     undone: tuple[str, ...] = ()
     messages: dict[str, int] = {}
+    transcript: tuple[Exchange, ...] = ()
 
     @property
     def failures(self) -> list[RanTest]:
@@ -228,3 +257,6 @@ class RunReport(Model):
         if self.pytest_status in (_USAGE_ERROR, _NOTHING_COLLECTED) and not self.failures:
             return 2
         return int(bool(self.failures or self.pytest_status))
+
+
+AnyReport = Report | RunReport | AnalysisReport

@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 
 from ..core.outcomes import FAILURES
 from .model import Model
+from .reasoning import Course, Doubt, ModuleRisk
 
 Outcome = Literal["passed", "failed", "error", "skipped", "xfailed", "xpassed"]
 Instability = Literal["", "flaky", "order-dependent"]
@@ -180,22 +181,8 @@ class Learn(Model):
     closing: str = ""
 
 
-class Doubt(Model):
-    """Where results disagree with what is recorded or stated. It changes no exit status."""
-
-    kind: Literal[
-        "outside-coverage",
-        "outside-requirement",
-        "gone",
-        "complexity",
-        "outlier",
-        "learning",
-        "unsent",
-    ]
-    subject: str
-    message: str
-
-
 class Learned(Model):
     kind: Literal["learned"] = "learned"
     warnings: tuple[Doubt, ...] = ()
+    risks: tuple[ModuleRisk, ...] = ()
+    learning: tuple[Course, ...] = ()

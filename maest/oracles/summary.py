@@ -26,6 +26,7 @@ from ..store.accepted import accepted_ids
 from ..store.corpus import write_corpus
 from .findings import context_of, fault_of, id_of, identified, remark
 from .hints import hints_for
+from .lines import source_coverage
 
 _MOST_WORTH_A_LOOK = 10
 # For a unit that no test reaches, in the order in which they explain that.
@@ -113,12 +114,12 @@ def summarise(job: str, conclusion: Conclusion, reproducers: Mapping[Claim, str]
         remark(
             u.name,
             "contradiction",
-            "no input was found that meets its preconditions",
+            "no input was found that meets its preconditions, and on which no condition raises",
             survey,
             survey.unit[u.name].module,
         )
         for u in units
-        if u.verdict == "not_run" and survey.unit[u.name].has_preconditions
+        if u.verdict == "not_run" and survey.unit[u.name].has_conditions
     ]
     narrowed = [
         remark(f"{m}.{name}", "differential", how, survey, m)
@@ -133,6 +134,7 @@ def summarise(job: str, conclusion: Conclusion, reproducers: Mapping[Claim, str]
         contradictions=(*(found[c] for c in weaker if c.oracle == "contradiction"), *unmet),
         anomalies=tuple(identified(conclusion.analysis.anomalies, list(found.values()))),
         metrics=conclusion.analysis.metrics,
+        sources=source_coverage(survey, reached),
         hints=hints_for(conclusion, units),
         covered_by_suite=len(survey.branches.intersection(survey.reached_by_suite)),
         def_use=PairCoverage(covered=len(pairs & reached), pairs=len(pairs)) if pairs else None,
@@ -187,6 +189,7 @@ def _units(conclusion: Conclusion, reached: set[int], covered: set[int]) -> tupl
             failed_by=tuple(failed_by.get(unit.name, ())),
             context=context_of(unit.name, stubbed.get(unit.name, ()), survey),
             stubs=stubbed.get(unit.name, ()),
+            calls=unit.calls,
         )
         for unit in survey.units
         if survey.module[unit.module].includes(unit.qualname) or unit.name in failed_by

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..ontology.rankings import Firing, ModuleRisk, Profile
+from ..ontology.rankings import Profile
+from ..ontology.reasoning import Firing, ModuleRisk
 from .agents.kind import Kind
 from .agents.modules import ModuleAgents, Proneness
 from .arrays import Columns, Floats, Ints
@@ -26,7 +27,12 @@ def _firings(kind: Kind, agents: Ints, inputs: Columns, least: float) -> list[tu
     ]
 
 
-def module_risks(agents: ModuleAgents, proneness: Proneness) -> tuple[ModuleRisk, ...]:
+def module_risks(
+    agents: ModuleAgents, proneness: Proneness, most: int | None = None
+) -> tuple[ModuleRisk, ...]:
+    rows = np.argsort(-proneness.values, kind="stable")[:most]
+    inputs = {name: values[rows] for name, values in proneness.inputs.items()}
+    proneness = Proneness(proneness.agents[rows], inputs, proneness.values[rows])
     firings = _firings(agents, proneness.agents, proneness.inputs, 0.001)
     risks = (
         ModuleRisk(module=agents.roster.names[agent], risk=round(risk, 6), rules=rules)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import datetime
+import difflib
 import math
 import re
 import warnings
@@ -200,9 +201,15 @@ def _toml_row(path: Path, unit: str, place: str, row: dict[str, Any]) -> Row:
         )
 
     def cell(value: Any) -> Cell:
-        is_condition = isinstance(value, dict) and value.keys() <= _TOML_SIGNS.keys()
+        words = list(value) if isinstance(value, dict) else []
+        meant = {w: difflib.get_close_matches(w.lower(), _TOML_SIGNS, 1, 0.7) for w in words}
+        is_condition = bool(words) and all(meant.values())
+        for word in (w for w in words if is_condition and w.lower() not in _TOML_SIGNS):
+            raise UsageError(
+                f"{path}, {printable(place)}: is {word!r} meant to be {meant[word][0]}?"
+            )
         tests = (
-            [(_TOML_SIGNS[word], operand(limit)) for word, limit in value.items()]
+            [(_TOML_SIGNS[word.lower()], operand(limit)) for word, limit in value.items()]
             if is_condition
             else []
         )

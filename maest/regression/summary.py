@@ -55,6 +55,7 @@ def summarise_run(job: str, conductor: Conductor) -> RunReport:
                 instability=result.instability,
                 reason=order.reasons[index],
                 priority=order.priorities[index] if order.priorities else 0.0,
+                position=index,
             )
         )
     planned = order.planned()

@@ -1,36 +1,84 @@
-"""A run as JUnit XML, where no one pytest saw all of it."""
+"""A report as JUnit XML: a case for each test, each unit, or each anomaly."""
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 from xml.etree import ElementTree
 
 from ..core.text import printable
-from ..ontology.report import RunReport
+from ..ontology.report import AnalysisReport, AnyReport, Fault, Report, RunReport
+from .notes import account, notes_of, relative, troubles
+from .seals import BLANK
 
 _TAGS = {"failed": "failure", "error": "error", "skipped": "skipped", "xfailed": "skipped"}
+_LONGEST = 1 << 20
 
 
-def write(report: RunReport, path: Path) -> None:
-    tags = Counter(_TAGS.get(test.outcome) for test in report.tests)
+class _Case(NamedTuple):
+    owner: str
+    name: str
+    tag: str | None = None
+    message: str = ""
+    detail: str = ""
+    seconds: float = 0.0
+
+
+def text(report: AnyReport, root: Path) -> str:
+    if report.kind == "run-report":
+        name, cases = "pytest", list(_of_run(report))
+    elif report.kind == "report":
+        name, cases = "maest", list(_of_units(report, root))
+    else:
+        name, cases = "maest", list(_of_anomalies(report, root))
+    cases += [_Case("maest", what, "error", what) for what in troubles(report)]
+    tags = Counter(case.tag for case in cases)
     counts = {"failures": tags["failure"], "errors": tags["error"], "skipped": tags["skipped"]}
-    figures = counts | {"tests": len(report.tests), "time": report.seconds}
-    top = ElementTree.Element("testsuites", name="pytest tests")
+    figures = counts | {"tests": len(cases), "time": getattr(report, "seconds", 0)}
+    top = ElementTree.Element("testsuites", name=f"{name} tests")
     suite = ElementTree.SubElement(
-        top, "testsuite", {k: str(v) for k, v in figures.items()}, name="pytest"
+        top, "testsuite", {k: str(v) for k, v in figures.items()}, name=name
     )
+    for case in cases:
+        names = {"classname": case.owner, "name": case.name, "time": f"{case.seconds:.5f}"}
+        attributes = {key: printable(value, _LONGEST) for key, value in names.items()}
+        element = ElementTree.SubElement(suite, "testcase", attributes)
+        if case.tag:
+            inner = ElementTree.SubElement(element, case.tag, message=printable(case.message, 2000))
+            inner.text = "\n".join(printable(line, 2000) for line in case.detail.splitlines())
+    body = ElementTree.tostring(top, "unicode")
+    return f'<?xml version="1.0" encoding="utf-8"?>{body}<!-- {BLANK} -->\n'
+
+
+def _of_run(report: RunReport) -> Iterator[_Case]:
     for test in report.tests:
-        address, bracket, parameters = printable(test.id, 1 << 20).partition("[")
+        address, bracket, parameters = test.id.partition("[")
         file, *classes, name = address.split("::") if "::" in address else ("", address)
         owner = ".".join([file.removesuffix(".py").replace("/", "."), *classes])
-        attributes = {
-            "classname": owner,
-            "name": name + bracket + parameters,
-            "time": str(test.seconds),
-        }
-        case = ElementTree.SubElement(suite, "testcase", attributes)
-        if tag := _TAGS.get(test.outcome):
-            ElementTree.SubElement(case, tag, message=printable(test.message, 2000))
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(b'<?xml version="1.0" encoding="utf-8"?>' + ElementTree.tostring(top))
+        tag = _TAGS.get(test.outcome)
+        yield _Case(owner, name + bracket + parameters, tag, test.message, seconds=test.seconds)
+
+
+def _of_units(report: Report, root: Path) -> Iterator[_Case]:
+    faults: dict[str, list[Fault]] = defaultdict(list)
+    for fault in report.faults:
+        faults[fault.unit].append(fault)
+    verdicts = {unit.name: unit.verdict for unit in report.units}
+    for unit in dict.fromkeys([*verdicts, *faults]):
+        owner, _, name = unit.rpartition(".")
+        if own := faults.get(unit):
+            accounts = (f"{relative(f.file, root)}:{f.line}\n{account(f)}" for f in own)
+            yield _Case(owner, name, "failure", own[0].headline, "\n\n".join(accounts))
+        elif verdicts[unit] == "passed":
+            yield _Case(owner, name)
+        else:
+            yield _Case(owner, name, "skipped", verdicts[unit].replace("_", " "))
+
+
+def _of_anomalies(report: AnalysisReport, root: Path) -> Iterator[_Case]:
+    notes = notes_of(report, root)
+    yield from (_Case(n.file, f"{n.title} [{n.id}]", "failure", n.detail) for n in notes)
+    files = {relative(row.file, root) for row in report.metrics} - {note.file for note in notes}
+    yield from (_Case(file, "no anomalies") for file in sorted(files))

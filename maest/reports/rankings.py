@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from ..core.text import counted
-from ..ontology.rankings import CoverageOrder, Firing, HistoryOrder, Profile, RiskReport
+from ..ontology.rankings import CoverageOrder, HistoryOrder, Profile, RiskReport
+from ..ontology.reasoning import Firing
 from .styles import BOLD, Line, warning_lines
 
 _RULES_SHOWN = 3

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, TextIO
 from ..core.text import printable
 
 if TYPE_CHECKING:
-    from ..ontology.suite import Doubt
+    from ..ontology.reasoning import Doubt
 
 RED, YELLOW, GREEN, BOLD = "1;31", "33", "1;32", "1"
 _MOST_WARNINGS = 10

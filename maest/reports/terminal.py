@@ -139,7 +139,8 @@ def _totals(report: Report) -> Iterator[Line]:
         yield f"No test reaches {_listed(untested)}", ""
     for hint in report.hints:
         entry = f'"{hint.subject}" = "module:function"'
-        gain = f"{counted(hint.branches, 'branch', 'branches')} in {_listed(list(hint.units))}"
+        gain = f"{counted(hint.branches, 'branch', 'branches')} in " * bool(hint.branches)
+        gain += _listed(list(hint.units))
         yield (
             f"To reach {gain}, add under [tool.maest.{hint.setting}]: {entry}",
             "",

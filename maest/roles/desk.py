@@ -28,6 +28,7 @@ from ..ontology.report import RunReport
 from ..ontology.tasks import Brief, Conclusion, Plan
 from ..prioritization.fuzzy.rules import PROJECT_RULES
 from ..society.member import HEARTBEAT_SECONDS, Member, NotUnderstood
+from ..society.transcript import Transcript
 from . import needs
 
 _MOST_RUNNING, _MOST_RUNNING_EACH, _MOST_UNFINISHED_EACH = 12, 3, 100
@@ -144,6 +145,7 @@ class Desk(Member):
         home = self._state / "projects" / project_key(submitted)
         job = submitted.model_copy(update={"id": f"{name}.{starts}", "root": str(home)})
         sent = self.society.sent_for[job.id] = Counter()
+        transcript = self.society.transcripts[job.id] = Transcript()
         self.society.membership.log(
             f"job {name} of {job.user} {'goes on' if starts > 1 else 'starts'}"
         )
@@ -161,12 +163,13 @@ class Desk(Member):
             }
         is_cancelled = self._journal.is_cancelled(name)
         details = {"interrupted": is_cancelled, "seconds": time.time() - start, "messages": sent}
+        details["transcript"] = transcript.exchanges()
         ending = Ending.model_validate({"job": submitted, **details, **outcome})
         state: State = "cancelled" if is_cancelled else "failed" if ending.failure else "finished"
         self._journal.end(name, state, ending)
         self.society.membership.log(f"job {name} {state}")
         self.tell(FACILITATOR, "request", Release(job=job.id))
-        del self._jobs[name], self.society.sent_for[job.id]
+        del self._jobs[name], self.society.sent_for[job.id], self.society.transcripts[job.id]
         running.wake()
         self._start_more()
 

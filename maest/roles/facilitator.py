@@ -82,7 +82,7 @@ class Facilitator(Messenger):
             case "request", Locate() | Fetch() | Pieces() as request:
                 return self.reply(message, "inform", self._store(message.sender, request))
             case "request", Search(need=need):
-                agents = tuple(self._directory.search(need))
+                agents = tuple(self._directory.search(need, with_load=True))
                 return self.reply(message, "inform", Providers(agents=agents))
             case "request" | "cancel" | "subscribe", Task() | Cancel() | Release() | Search():
                 if account := account_of(message.sender):

@@ -70,8 +70,7 @@ class ModuleHost(_Host[ProjectModules]):
                 modules = self._waiting[job.id] = ProjectModules(job)
                 return modules.predict(work)
             case Blame() as blame:
-                self._waiting.pop(job.id).observe(blame)
-                return Learned()
+                return self._waiting.pop(job.id).observe(blame)
             case Assess():
                 return ProjectModules(job).assess()
         raise NotUnderstood

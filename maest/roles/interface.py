@@ -18,9 +18,11 @@ from ..ontology.report import AnalysisReport, Report, RunReport
 from ..ontology.tasks import Brief, Conclusion, Plan
 from ..oracles.summary import analysis_of, report_of
 from ..society.member import Member, NotUnderstood
+from ..society.transcript import Transcript
 from . import needs
 
 T = TypeVar("T")
+R = TypeVar("R", Report, RunReport, AnalysisReport)
 
 
 class Interface(Member):
@@ -37,11 +39,16 @@ class Interface(Member):
             self.tell(FACILITATOR, "cancel", Cancel(job=job.id), conversation_id=job.id)
 
         cancelling = asyncio.ensure_future(cancel())
+        self.society.transcripts[job.id] = Transcript()
         try:
             brief = Brief(job=job, client=self.name)
             return await self.delegate(need, brief, Plan(), expected, needs.NO_LIMIT)
         finally:
             cancelling.cancel()
+
+    def _with_transcript(self, report: R, job: Job) -> R:
+        exchanges = self.society.transcripts.pop(job.id).exchanges()
+        return report.model_copy(update={"transcript": exchanges})
 
     async def run_suite(self, job: Job, stop: asyncio.Event) -> RunReport:
         sent = self.society.sent.copy()
@@ -52,7 +59,7 @@ class Interface(Member):
             "undone": (*report.undone, *self.society.failures),
             "messages": dict(self.society.sent - sent),
         }
-        return report.model_copy(update=details)
+        return self._with_transcript(report.model_copy(update=details), job)
 
     async def assess(self, job: Job) -> RiskReport:
         brief = Brief(job=job, client=self.name)
@@ -69,11 +76,13 @@ class Interface(Member):
     async def test(self, job: Job, stop: asyncio.Event) -> Report:
         conclusion = await self._plan(needs.PLANNING, job, Conclusion, stop)
         interrupted = self.cancelled[job.id].is_set()
-        return report_of(job, conclusion, interrupted, self.society.failures, self.society.sent)
+        report = report_of(job, conclusion, interrupted, self.society.failures, self.society.sent)
+        return self._with_transcript(report, job)
 
     async def analyse(self, job: Job, stop: asyncio.Event) -> AnalysisReport:
         conclusion = await self._plan(needs.PLANNING, job, Conclusion, stop)
-        return analysis_of(job, conclusion, self.society.failures, self.society.sent)
+        report = analysis_of(job, conclusion, self.society.failures, self.society.sent)
+        return self._with_transcript(report, job)
 
     def hear(self, message: Message) -> None:
         if not isinstance(message.content, Progress):

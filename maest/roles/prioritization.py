@@ -135,7 +135,7 @@ class Prioritization(Member):
         return Ordering(suite, selection, survey, risks, priorities).order(job)
 
     async def _learn(self, brief: Brief, work: Learn, run: _Run) -> Learned:
-        root = Path(brief.job.root)
+        root, modules = Path(brief.job.root), Learned()
         try:
             seen = observation(work, run.chosen)
             blame = await self._have(needs.FAULT_REVEALING, brief, seen, Blame)
@@ -144,7 +144,7 @@ class Prioritization(Member):
                     needs.FAULT_PRONENESS,
                     _PRIVATE_SECONDS if run.routing else needs.PATIENCE_SECONDS,
                 )
-                await self.delegate(
+                modules = await self.delegate(
                     need, brief, blame, Learned, within, **run.routing or {"role": "modules"}
                 )
         finally:
@@ -154,4 +154,5 @@ class Prioritization(Member):
                 learn(database, work, run.impacts, self.society.blobs.get)
         if blame.has_lessons or run.is_edited:
             start_learner(root)
-        return Learned(warnings=blame.warnings)
+        learning = modules.learning + blame.learning
+        return Learned(warnings=blame.warnings, risks=modules.risks, learning=learning)

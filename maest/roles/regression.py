@@ -192,7 +192,7 @@ class _Run:
             )
         except (MaestError, UsageError) as error:
             return {"undone": (f"the results could not be stored: {error}",)}
-        return {"warnings": learned.warnings}
+        return {"warnings": learned.warnings, "risks": learned.risks, "learning": learned.learning}
 
     async def _end(self, has_failed: bool) -> dict[str, Any]:
         conductor, home = self._conductor, self._dispersal.home if self._dispersal else ""

@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from ..ontology.capabilities import Capability
-from ..ontology.messages import Heartbeat, Provider, Pulse, Register
+from ..ontology.messages import Heartbeat, Load, Provider, Pulse, Register
 from ..ontology.tasks import Routing
 
 # How long a task waits for an agent that could do it to arrive; and for one that has gone.
@@ -86,6 +86,11 @@ class _Entry:
     seconds: float = 0.0
 
     @property
+    def load(self) -> Load:
+        capacity = self.registration.capacity
+        return Load(tasks=len(self.tasks), capacity=capacity, done=self.done, failed=self.failed)
+
+    @property
     def unsuitability(self) -> tuple[float, float, float]:
         finished = max(self.done + self.failed, 1)
         return (
@@ -155,9 +160,14 @@ class Directory:
             self._entries[ticket.agent].tasks.discard(ticket.id)
         return GiveUp(ticket, reason, is_lost)
 
-    def search(self, need: Capability | None) -> list[Provider]:
+    def search(self, need: Capability | None, with_load: bool = False) -> list[Provider]:
         return [
-            Provider(name=name, role=e.registration.role, capabilities=tuple(e.capabilities))
+            Provider(
+                name=name,
+                role=e.registration.role,
+                capabilities=tuple(e.capabilities),
+                load=e.load if with_load else None,
+            )
             for name, e in self._entries.items()
             if not e.is_away and (need is None or any(c.satisfies(need) for c in e.capabilities))
         ]

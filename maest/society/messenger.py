@@ -199,6 +199,8 @@ class Messenger(LinkedAgent):
         return self._take(envelope, message.model_copy(update={"content": content}))
 
     def _take(self, envelope: Envelope, message: Message) -> None:
+        if message.sender not in self.society.members:
+            self.society.transcribe(message)
         try:
             self.dispatch(message)
         except (ValueError, NotUnderstood) as error:

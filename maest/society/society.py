@@ -21,6 +21,7 @@ from ..ontology.messages import Message
 from ..ontology.program import Survey
 from ..store.blobs import Blobs
 from .messenger import Messenger
+from .transcript import Transcript
 
 if TYPE_CHECKING:
     from .server import EmbeddedServer
@@ -70,6 +71,7 @@ class Society:
         self.sent: Counter[str] = Counter()
         # By job.
         self.sent_for: dict[str, Counter[str]] = {}
+        self.transcripts: dict[str, Transcript] = {}
         self.surveys: dict[str, Survey] = {}
         # Contents that the store is known to have.
         self.shared: set[str] = set()
@@ -83,10 +85,11 @@ class Society:
         self._stack = contextlib.AsyncExitStack()
         if state := self.membership.state:
             self.blobs = Blobs(state / "contents")
-            self._stack.callback(asyncio.ensure_future(self._keep_tidy()).cancel)
         else:
             folder = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="maest-"))
             self.blobs = Blobs(Path(folder))
+        if self.is_cluster:
+            self._stack.callback(asyncio.ensure_future(self._keep_tidy()).cancel)
         if self.server:
             await self.server.start()
             self._stack.push_async_callback(self.server.stop)
@@ -126,8 +129,13 @@ class Society:
         self.sent[role] += 1
         if message.conversation_id in self.sent_for:
             self.sent_for[message.conversation_id][role] += 1
+        self.transcribe(message)
         if self._trace:
             self._trace(message)
+
+    def transcribe(self, message: Message) -> None:
+        if transcript := self.transcripts.get(message.conversation_id):
+            transcript.add(message)
 
     def note_pulse(self) -> None:
         if self.membership.health_file:

@@ -29,6 +29,10 @@ class Blobs:
         """The file is read in place, and never written to."""
         self._elsewhere[digest] = file
 
+    def take_back(self) -> None:
+        """All that was lent."""
+        self._elsewhere.clear()
+
     def get(self, digest: str, start: int = 0, length: int = -1) -> bytes:
         """Raises ValueError for a hash that names nothing."""
         try:

@@ -46,6 +46,9 @@ def breach_call(breach: Breach) -> str:
     source, lines, subject = _parts(
         breach if is_shown else breach._replace(subject=""), Imports(bare=True)
     )
+    if breach.clause and lines[1:] and source.steps[-2].name == "types:SimpleNamespace":
+        # The condition's `old`, which is no part of the call.
+        del lines[-2 : -1 - (last - 1 in refs_in(source.steps[-1]))]
     if breach.law:
         lines.append(_law(breach, source).removesuffix(" is not None"))
     return "\n".join([*lines, *[source.expression(subject)] * bool(is_shown)])

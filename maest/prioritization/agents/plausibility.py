@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 
 from ...core.text import counted
+from ...ontology.reasoning import Doubt
 from ...ontology.statements import Statements, names
-from ...ontology.suite import Doubt
 from ..arrays import Flags
 from .cases import Forecast, Situation
 from .kind import Kind

@@ -84,6 +84,11 @@ class Swarm:
                 weights = weighted(weights, self._genes_of(level, self._learners(level, agents)))
         return weights
 
+    def project_weights(self) -> dict[str, float]:
+        """By rule."""
+        weights = self.weights(np.zeros(1, np.intp), _LEVELS[:1])[0]
+        return dict(zip(self._texts, weights.astype(float).round(5).tolist(), strict=True))
+
     def firing(self, agents: Ints, inputs: Columns) -> Floats:
         """Each rule's weighted strength, by rule and agent."""
         return self.model.strengths(inputs, len(agents)) * self.weights(agents).T

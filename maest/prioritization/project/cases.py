@@ -12,13 +12,14 @@ from ...core.outcomes import has_failed
 from ...ontology.learning import Blame, ObserveTests, Priorities, Risks
 from ...ontology.program import Job
 from ...ontology.rankings import Profile, RiskReport
+from ...ontology.reasoning import Doubt
 from ...ontology.report import RanTest
-from ...ontology.suite import Doubt
 from ...store.database import transaction
 from ..agents import plausibility
 from ..agents.blame import broken_shares
 from ..agents.cases import Situation, TestCaseAgents
 from ..explaining import profile
+from .course import note_run
 from .memory import LEARNER, load, reading, store_memory, wake
 
 _DOUBTS_KEPT = 20
@@ -52,6 +53,7 @@ class ProjectTests:
                 suspects=np.where(is_stable, self._before.suspects, -1),
             )
             seconds = np.array(work.seconds, float)
+            course = note_run(agents, before.priorities, failed)
             has_broken = agents.observe(before, situation.modules, failed, seconds) & is_stable
             doubts = list(
                 plausibility.misplaced_faults(situation, before, has_broken, self._job.statements)
@@ -64,6 +66,7 @@ class ProjectTests:
             broken=tuple(None if np.isnan(share) else share for share in shares.tolist()),
             warnings=(*doubts, *self._trouble),
             has_lessons=agents.has_lessons,
+            learning=course,
         )
 
     def assess(self) -> RiskReport:

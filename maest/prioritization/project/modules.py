@@ -12,14 +12,17 @@ from ...ontology.learning import Blame, PredictProneness, Risks
 from ...ontology.program import Job
 from ...ontology.rankings import Profile, RiskReport
 from ...ontology.statements import names
+from ...ontology.suite import Learned
 from ...store.database import transaction
 from ...store.history import covered_files
 from ..agents import plausibility
 from ..agents.modules import ModuleAgents, Proneness
 from ..arrays import Columns
 from ..explaining import module_risks, profile
+from .course import note_run
 from .memory import FIGURES, load, reading, store_memory, wake
 
+_MOST_REPORTED = 60
 _MEASURED = "size", "complexity", "coupling", "change", "fault_history", "severity"
 
 
@@ -39,13 +42,15 @@ class ProjectModules:
         self._before = self._predict(work.modules, {"edited": edited})
         return Risks(values=tuple(self._before.values.tolist()))
 
-    def observe(self, blame: Blame) -> None:
+    def observe(self, blame: Blame) -> Learned:
         with transaction(self._root) as database:
             # Another run may have ended since the prediction.
             agents = wake(ModuleAgents, self._root, database)
             before = self._before._replace(agents=agents.roster.enrol(self._modules))
-            agents.observe_run(before, np.array(blame.broken, float))
+            course = note_run(agents, before.values, broken := np.array(blame.broken, float))
+            agents.observe_run(before, broken)
             store_memory(database, agents)
+        return Learned(risks=module_risks(agents, before, _MOST_REPORTED), learning=course)
 
     def assess(self) -> RiskReport:
         with reading(self._root) as database:

@@ -157,9 +157,14 @@ def difference(lab: Lab, steps: Steps) -> Breach | None:
     )
     if grade is None:
         return None
+    if kind == "exception" and not now.error and _was_misuse(lab, trial.validity, before.error):
+        grade = max(grade, DOUBTFUL + 1)
     steps = steps[: step + 1]
     trials.profiled(steps, note)
     entry = next((op.unit for op in reversed(trial.operations[: step + 1]) if op and op.unit), None)
+    if kind == "exception":
+        # The constructors of its arguments return first.
+        entered.sort(key=lambda unit: unit.qualname.endswith(".__init__"))
     holder = next((unit for unit in entered if changed[unit]), None) or next(iter(entered), entry)
     if holder is None:
         return None
@@ -174,6 +179,15 @@ def difference(lab: Lab, steps: Steps) -> Breach | None:
         else "the input may be one that neither version is meant for",
         **details,
     )._replace(case=encode(steps))
+
+
+def _was_misuse(lab: Lab, validity: Any, error: BaseException | None) -> bool:
+    """Nobody depends on how Python refuses an argument of a type that nothing asks for."""
+    return (
+        isinstance(error, TypeError | AttributeError)
+        and validity.likeness is not Fit.YES
+        and not is_deliberate(error, lab.trials.packages)
+    )
 
 
 def _grade(lab: Lab, validity: Any, errors: list[BaseException]) -> int | None:

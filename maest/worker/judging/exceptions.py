@@ -236,6 +236,8 @@ class _Failure:
             and self._is_misspelt(type(owner), name)
         ):
             return 0, f"nothing in the module ever sets {name}"
+        if added := self._number_added_to_text():
+            return 0, f"its default shows that {added} is a number"
         if not self._is_typed:
             return None
         if self._culprits and None not in self._steps[-1].args:
@@ -249,6 +251,35 @@ class _Failure:
         if name and self._steps[1:] and type(owner) in self._lab.catalog.classes:
             return self._doubt("the object may need setting up first")
         return self._grounds(0)
+
+    def _number_added_to_text(self) -> str:
+        operations = self._lab.catalog.entries.get(self._holder) if self._holder else None
+        numbers = {
+            p.name
+            for operation in operations or ()
+            for p in operation.signature.parameters
+            if type(p.default) in (int, float)
+        }
+        for node in self._nodes():
+            match node:
+                case ast.BinOp(
+                    ast.Constant(str()) | ast.BinOp(_, ast.Add(), ast.Constant(str())),
+                    ast.Add(),
+                    ast.Name(name),
+                ) | ast.BinOp(ast.Name(name), ast.Add(), ast.Constant(str())):
+                    if name in numbers and re.search("[\"'](int|float)[\"']", self.message):
+                        return name
+        return ""
+
+    def _is_past_its_own_end(self) -> bool:
+        """As in `xs[i + 1]` for each `i in range(len(xs))`."""
+        code = "".join(map(ast.unparse, self._holder.definitions if self._holder else ()))
+        return any(
+            f"for {index.left.id} in range(len({ast.unparse(node.value)}))" in code
+            for node in self._nodes()
+            if isinstance(node, ast.Subscript) and isinstance(index := node.slice, ast.BinOp)
+            if isinstance(index.left, ast.Name) and isinstance(index.right, ast.Constant)
+        )
 
     def _is_fixed_call(self) -> bool:
         """Whether the source alone says what is called, and with how many arguments."""
@@ -346,6 +377,8 @@ class _Failure:
             if type(value) is int and is_looked_up and not self._is_typed
         ]
         is_computed = bool(names - {""})
+        if self._success == 0 and self._is_past_its_own_end():
+            return 0, "the code's own loop takes the index past the end"
         if not indexes or (is_computed and numbers):
             return (
                 None
@@ -360,7 +393,8 @@ class _Failure:
             if isinstance(v, str | Node)
         }
         if is_computed and len(lengths) == 1 and not self._steps[1:]:
-            return self._grounds(0.7, 0.0)
+            # A text may have a format, of which its annotation says nothing.
+            return self._grounds(0.7, None if any(isinstance(v, str) for v in self._given) else 0)
         # Text that is nearly always accepted has no format that this one breaks.
         if not is_computed and self._takes_any_text() and self._success_with(str) >= 0.7:
             return self._grounds(0.7)

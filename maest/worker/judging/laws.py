@@ -110,7 +110,9 @@ class _Subject:
                             self._breach(law, choice, self._account(law, operands), None)
                         )
                 except Exception as error:
-                    if self._is_failure(law, error) and not is_deliberate(error, packages):
+                    if self._is_failure(law, error, operands[0]) and not is_deliberate(
+                        error, packages
+                    ):
                         frames = own_frames(error, packages)
                         place = frames and (frames[-1][0].f_code.co_filename, frames[-1][1])
                         return found.append(
@@ -142,15 +144,20 @@ class _Subject:
             a < b or b < a or a == b for a, b in itertools.combinations(sample, 2)
         )
 
-    def _is_failure(self, law: str, error: Exception) -> bool:
+    def _is_failure(self, law: str, error: Exception, subject: Any) -> bool:
         if law in COPYING:
+            try:
+                repr(subject)
+            except Exception:
+                return False  # It was made wrongly.
             return not isinstance(error, pickle.PickleError) and not _REFUSAL.search(str(error))
         return law == "repr"
 
     def _account(self, law: str, operands: list[Any]) -> str:
         if law == "len":
             return f"len is {len(operands[0])}, and iteration gives {sum(1 for _ in operands[0])}"
-        return f"it does not hold for {' and '.join(map(shown, operands))}"
+        texts = " and ".join(map(shown, operands))
+        return "it does not hold" + f" for {texts}" * ("0x..." not in texts)
 
     def _reduced(self, choice: tuple[int, ...]) -> tuple[Steps, tuple[int, ...]]:
         """Without the steps that have nothing to do with the chosen objects."""

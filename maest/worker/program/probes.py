@@ -17,6 +17,7 @@ from typing import Any
 
 from ...core.definitions import definitions, parse
 from ...core.flow import Function, matches_anything
+from .lines import Lines
 from .pairs import probe_pairs
 from .phrases import checks_type, phrase
 from .units import Source, Unit
@@ -49,6 +50,7 @@ class Probes:
         # The goals that follow a check of a value's type, or lie in a handler.
         self.type_checks: set[int] = set()
         self.module_branches: dict[str, list[int]] = {}
+        self.lines: dict[str, Lines] = {}
         # Comparisons are watched, at a price, only while this list is not empty.
         self.operands: list[tuple[Any, Any]] = []
         vars(builtins).update(
@@ -71,7 +73,9 @@ class Probes:
                 probe_pairs(node, functools.partial(self._new_pair, owner))
         _Rewriter(self, owners, outside).visit(tree)
         self.module_branches.setdefault(source.module, outside.branches)
-        return compile(ast.fix_missing_locations(tree), source.file, "exec", dont_inherit=True)
+        code = compile(ast.fix_missing_locations(tree), source.file, "exec", dont_inherit=True)
+        self.lines.setdefault(source.module, Lines(tree))
+        return code
 
     def _new_pair(self, unit: Unit) -> int:
         unit.pairs.append(goal := len(self.gates))

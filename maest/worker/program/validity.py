@@ -12,6 +12,8 @@ from .shapes import ANY, BOOL, CALLABLE, NONE, Fit, Shape, fit
 from .usage import guesses_by_name
 
 _COLLECTIONS = (list, tuple, set, frozenset, dict)
+# Their own parameters say nothing true of what they take.
+_MADE_BY_MAEST = ("pandas:DataFrame", "pandas:Series")
 
 
 class Validity:
@@ -24,6 +26,8 @@ class Validity:
         self._catalog = catalog
         self.fit = self.likeness = Fit.YES
         self.is_finite = True
+        # The classes for which the case calls a factory, whose result need not be an instance.
+        self._stood_in: set[type] = set()
 
     @property
     def strict_fit(self) -> Fit:
@@ -33,8 +37,13 @@ class Validity:
     def check(self, node: Node, values: list[Any]) -> None:
         if any(isinstance(part, float) and not math.isfinite(part) for part in walk(node)):
             self.is_finite = False
+        if node.name in _MADE_BY_MAEST:
+            return
         if node.kind == "call":
             self._catalog.adopt(node.name)
+            self._stood_in.update(
+                c for c, f in self._catalog.factories.items() if f.name == node.name
+            )
         if (
             node.kind == "invoke"
             and values[1:]
@@ -49,9 +58,16 @@ class Validity:
                 self.likeness = min(self.likeness, Fit.MAYBE)
             return
         for index, value in enumerate(values):
-            if parameter := operation.parameter_at(node, index):
+            parameter = operation.parameter_at(node, index)
+            if parameter and not self._stands_in(value, parameter.declared):
                 self.fit = min(self.fit, found := fit(value, parameter.declared))
                 self.likeness = min(self.likeness, _likeness(value, parameter, found))
+
+    def _stands_in(self, value: Any, shape: Shape) -> bool:
+        if not self._stood_in or type(value).__module__ == "builtins":
+            return False
+        options = shape.parts if shape.kind == "union" else (shape,)
+        return any(option.cls in self._stood_in for option in options)
 
 
 def _decorates(function: Any) -> bool:

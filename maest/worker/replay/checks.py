@@ -110,7 +110,7 @@ def _views(subject: Node, value: Any) -> Iterator[tuple[Node, Any]]:
                 yield Node("operator", "__getitem__", (subject, 0)), lambda: next(iter(value))
     elif isinstance(value, abc.Sized):
         yield call("builtins:len", subject), lambda: len(value)
-    if cls.__module__ == "builtins":
+    if cls.__module__ in ("builtins", "contextlib"):
         return
     public = [name for name in state_of(value) if is_name(name) and not name.startswith("_")]
     public += [n for n in dir(cls) if n[0] != "_" and isinstance(getattr(cls, n, None), property)]

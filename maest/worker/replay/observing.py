@@ -13,7 +13,18 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from ...core.cases import Node, Steps, Value, decode, encode, ref, refs_in, with_args
+from ...core.cases import (
+    Node,
+    Steps,
+    Value,
+    decode,
+    decode_value,
+    encode,
+    ref,
+    refs_in,
+    walk,
+    with_args,
+)
 from ..confinement.cell import Cell
 from ..confinement.monitor import Monitor
 from ..forks import Channel, Forks
@@ -84,9 +95,16 @@ class _AsWritten(Run):
         return super().step(step)
 
     def evaluate(self, node: Node) -> Any:
-        if self._variant % 2:
+        if self._variant % 2 and node.kind != "returning":
             # The compiler makes equal constants one object, which code may compare with `is`.
             node = with_args(node, tuple(map(_shared, node.args)))
+            if node.kind in ("operator", "assign"):
+                # Of `a[b] = c`, Python evaluates c first.
+                made = [
+                    self.evaluate(a) if isinstance(a, Node) and a.kind != "ref" else a
+                    for a in node.args[::-1]
+                ]
+                node = with_args(node, tuple(made[::-1]))
         value = super().evaluate(node)
         if node.kind in ("lambda", "returning"):
             value.__qualname__ = f"test{'_x' * self._variant}.<locals>.<lambda>"
@@ -99,7 +117,18 @@ def _one_object_for(number: int | float, spelling: str) -> int | float:
     return number
 
 
-def _shared(value: Value) -> Value:
+@functools.cache
+def _one_constant_for(text: str) -> Any:
+    value = decode_value(text)
+    assert isinstance(value, Node)
+    return Run().evaluate(value)
+
+
+def _shared(value: Value) -> Any:
+    if isinstance(value, Node) and all(
+        part.kind in ("tuple", "bytes") for part in walk(value) if isinstance(part, Node)
+    ):
+        return _one_constant_for(encode(value))
     if isinstance(value, str):
         return sys.intern(value)
     return _one_object_for(value, repr(value)) if isinstance(value, int | float) else value

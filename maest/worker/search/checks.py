@@ -71,6 +71,12 @@ def _on_class(campaign: Campaign, cls: type) -> Iterator[Steps]:
             (place, p, value) for p, column in columns.items() for place, value in enumerate(column)
         ]
         rows.sort(key=lambda row: row[2] not in (1, *values.near.numbers))
+        rows[:0] = [
+            (0, p, spelling)
+            for p, (first, *_) in columns.items()
+            if isinstance(first, str)
+            for spelling in (first, first.swapcase(), f" {first} ")
+        ]
         made += [call(constructor.name, **plain | {p.name: value}) for _, p, value in rows]
     drawn = filter(None, (values.receiver(cls) for _ in range(40)))
     sound: list[Node] = []

@@ -110,7 +110,9 @@ def _frame(values: Values) -> Node:
     known = [*values.near.keys, *(text for text in values.near.texts if text.isidentifier())]
     names = [name for name in dict.fromkeys(known) if values.random() < 0.9][:8] or ["a", "b"]
     columns = (
-        _column(values, values.pick(guesses_by_name(n) or (INT, INT, FLOAT, STR)), length)
+        _column(
+            values, values.pick(guesses_by_name(n) or (INT, INT, INT, FLOAT, FLOAT, STR)), length
+        )
         for n in names
     )
     parts = tuple(part for pair in zip(names, columns, strict=True) for part in pair)

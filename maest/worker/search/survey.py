@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import ast
+import hashlib
 import sys
+from pathlib import Path
 from typing import Any
 
 from ..program.digests import digests
@@ -22,6 +24,9 @@ def survey(knowledge: Knowledge) -> dict[str, Any]:
             "name": source.module,
             "file": source.file,
             "branches": probes.module_branches[source.module],
+            "digest": hashlib.sha256(Path(source.file).read_bytes()).hexdigest(),
+            "blocks": probes.lines[source.module].blocks(),
+            "forks": list(probes.lines[source.module].forks.items()),
             "documented": list(dict.fromkeys(d.qualname for d in docstrings(source))),
             "uses_sets": any(map(_mentions_set, ast.walk(source.tree))),
         }
@@ -41,7 +46,8 @@ def survey(knowledge: Knowledge) -> dict[str, Any]:
             "digest": hashes[unit],
             "needs": _needs(catalog.entries.get(unit, [])),
             "is_changed": unit in knowledge.changed,
-            "has_preconditions": unit in contracts and bool(contracts[unit].requires),
+            "has_conditions": (c := contracts.get(unit)) is not None
+            and bool(c.requires or c.ensures or c.reference),
         }
         for unit in catalog.units.values()
     ]

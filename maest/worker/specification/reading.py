@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import builtins
 import contextlib
 import difflib
+import dis
 import inspect
 import os
 import re
 import runpy
+import types
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from ...core.flow import parameters_of
@@ -107,6 +111,8 @@ class Reader:
                     f"{where}: {keys[0]} takes {unknown[0]},"
                     f" which is none of: {', '.join(sorted(allowed))}"
                 )
+            for name in _undefined(function):
+                raise BadSpecification(f"{where}: {keys[0]} uses {name}, which is not defined")
             return made
 
         def clauses(key: str, allowed: set[str]) -> list[Clause]:
@@ -156,6 +162,8 @@ class Reader:
             raise BadSpecification(
                 f"{where}: reference should be a function with the same parameters"
             )
+        for name in _undefined(contract.reference):
+            raise BadSpecification(f"{where}: reference uses {name}, which is not defined")
         if not isinstance(contract.seconds, int | float) or not 0 <= contract.seconds <= 10:
             raise BadSpecification(f"{where}: seconds should be a number, up to 10")
 
@@ -247,6 +255,18 @@ def _is_remark(column: str) -> bool:
         "id",
         "no",
     )
+
+
+def _undefined(function: Any) -> Iterator[str]:
+    """A condition that raises rules an input out, so a slip in one would pass unseen."""
+    codes = [function.__code__] if isinstance(function, types.FunctionType) else []
+    for code in codes:
+        codes += [inner for inner in code.co_consts if isinstance(inner, types.CodeType)]
+        for op in dis.get_instructions(code):
+            if op.opname == "LOAD_GLOBAL" and op.argval not in function.__globals__ | vars(
+                builtins
+            ):
+                yield op.argval
 
 
 def _takes_as_many(reference: Any, unit: Unit) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import inspect
+import re
 from typing import TYPE_CHECKING, Any
 
 from ...core.breaches import Breach
@@ -47,7 +48,7 @@ def against_specification(lab: Lab, steps: Steps) -> Breach | None:
         )
     ):
         return None
-    stated = message_of(error).replace(code.co_filename, "").replace("\\n", " ")
+    stated = re.sub(r"File .*?, line \d+ in \S+?:\\n", "", message_of(error)).replace("\\n", " ")
     details: dict[str, Any] = {
         "headline": f"breaks {found[0]}",
         "expected": "that its contracts hold",
@@ -103,7 +104,9 @@ def _with_clause(breach: Breach, trial: Trial, broken: Broken) -> Breach:
         copies = {
             n: call("copy:deepcopy", v) if isinstance(v, Node) else v for n, v in given.items()
         }
-        before.append(Node("call", "types:SimpleNamespace", tuple(copies.values()), tuple(copies)))
+        old = Node("call", "types:SimpleNamespace", tuple(copies.values()), tuple(copies))
+        # A case that is examined again has it already.
+        before += [old] * (before[-1:] != [old])
         given["old"] = ref(len(before) - 1)
     given = {"self": ref(len(before))} | given | {"result": ref(len(before))}
     args = [given[name] if name in given else literal(broken.given[name]) for name in names]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime
 import decimal
 import enum
+import functools
 import itertools
 import math
 import operator
@@ -54,6 +55,9 @@ def read(operand: dict[str, Any], shapes: list[Shape], where: str) -> Any:
             return moment if issubclass(cls, datetime.datetime) else moment.date()
         elif cls is decimal.Decimal and isinstance(value, int | float):
             return decimal.Decimal(str(value))
+    needed = f"is not {' or '.join(kinds)}, as is needed"
+    if isinstance(value, dict) and kinds and kinds.keys() <= {"int", "float", "bool", "none"}:
+        raise BadSpecification(f"{where}: {text} {needed}; limits are from, to, above, below, not")
     if operand["is_exact"]:
         return value
     if "literal" in kinds and (
@@ -71,12 +75,18 @@ def read(operand: dict[str, Any], shapes: list[Shape], where: str) -> Any:
     if operand["problem"] or (
         isinstance(value, str) and kinds.keys() - {"none"} <= {"int", "float", "bool"} and kinds
     ):
-        raise BadSpecification(
-            f"{where}: {text!r} {operand['problem'] or 'is not of the type that is needed there'}"
-        )
+        raise BadSpecification(f"{where}: {text!r} {operand['problem'] or needed}")
     return (
         int(value) if "int" in kinds and isinstance(value, float) and value.is_integer() else value
     )
+
+
+@functools.cache
+def _exception_names() -> set[str]:
+    classes: list[type] = [BaseException]
+    for cls in classes:
+        classes += type.__subclasses__(cls)
+    return {cls.__name__.lower() for cls in classes}
 
 
 class Row:
@@ -87,6 +97,8 @@ class Row:
     ) -> None:
         self.where = f"{row['file'].rpartition('/')[2]}, {row['place']}"
         self.raises: str = row["raises"]
+        if self.raises and self.raises.rpartition(".")[2].lower() not in _exception_names():
+            raise BadSpecification(f"{self.where}: no exception is named {self.raises}")
         self._result: dict[str, Any] | None = row["result"]
         self._returns = [shape for shape in _options(returns) if shape is not ANY]
         if (
@@ -125,7 +137,7 @@ class Row:
             else ()
         )
         return [
-            (sign, read(operand, shapes, self.where))
+            (sign, read(operand, shapes, f"{self.where}, {parameter.name}"))
             for sign, operand in tests or [("==", cell["whole"])]
         ]
 

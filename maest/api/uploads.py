@@ -1,0 +1,91 @@
+"""Makes a job of an uploaded program. Nothing that the upload says may reach this machine."""
+
+from __future__ import annotations
+
+import hashlib
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from ..cluster.archives import plain_name, program_files
+from ..cluster.copies import read_bundle
+from ..cluster.environments import Interpreter
+from ..cluster.packing import Packed
+from ..core.errors import UsageError
+from ..core.text import printable
+from ..ontology.bundles import File
+from ..ontology.model import Model
+from ..ontology.program import Job, SuiteRequest
+from ..project import project_settings
+from ..settings import MOST_JOBS, analysis_job_for, job_for, suite_job_for
+
+TESTS_FOLDER = "maest-tests"
+_SUFFIXES = {"python": ".py", "csv": ".csv", "toml": ".toml"}
+
+
+class Upload(NamedTuple):
+    name: str
+    data: bytes
+
+
+class Request(Model):
+    """The paper's input form, without its files."""
+
+    command: Literal["test", "run", "analyze"] = "test"
+    language: Literal["python"] = "python"
+    specification_language: Literal["", "python", "csv", "toml"] = ""
+    targets: str = Field(default="", max_length=4000)
+    budget: float | None = Field(default=None, gt=0, le=3600)
+    seed: int | None = None
+
+
+def job_of(
+    request: Request, program: Upload, specification: Upload | None, base: Path, python: str
+) -> tuple[Job, Packed]:
+    """The program is unpacked under `base`, in a folder whose name becomes the project's."""
+    files = program_files(*program)
+    root = base / (plain_name(program.name).partition(".")[0] or "program")
+    targets = request.targets.split() or (list(files) if len(files) == 1 else [])
+    stated = [_add_specification(files, specification, request)] if specification else []
+    if stated and request.command != "test":
+        raise UsageError("a specification is for generating tests; leave it out")
+    digests = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
+    packages = Interpreter.of(python).packages()[0]
+    # The bundle's own checks come before any file is written.
+    bundle = read_bundle(
+        {
+            "files": {name: File(digest) for name, digest in digests.items()},
+            "roots": ["src"] * any(name.startswith("src/") for name in files) + ["."],
+            "packages": packages,
+        }
+    )
+    for name, data in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_bytes(data)
+
+    own = project_settings(root).get("spec", [])
+    for name in (stated := stated or (own if isinstance(own, list) else [own])):
+        if not isinstance(name, str) or name not in files:
+            raise UsageError(f"the specification {printable(str(name))} is not in the upload")
+    given = {"python": python, "env": [], "read": [], "out": TESTS_FOLDER, "jobs": MOST_JOBS}
+    given |= {"spec": [root / name for name in stated], "seed": request.seed}
+    given |= {"budget": request.budget, "targets": targets or None}
+    if request.command == "run":
+        if any(target.startswith(("-", "@")) for target in targets):
+            raise UsageError("targets are the files or ids of tests, not options")
+        job = suite_job_for(root, given, SuiteRequest(arguments=tuple(targets)), is_remote=True)
+    elif request.command == "analyze":
+        job = analysis_job_for(root, given)
+    else:
+        job = job_for(root, given, confined=True)
+    return job, Packed(bundle, {digest: root / name for name, digest in digests.items()}, [])
+
+
+def _add_specification(files: dict[str, bytes], upload: Upload, request: Request) -> str:
+    name = plain_name(upload.name)
+    suffix = _SUFFIXES.get(request.specification_language, "")
+    name += suffix * (not name.lower().endswith(suffix))
+    if files.setdefault(name, upload.data) != upload.data:
+        raise UsageError(f"the program has a file {printable(name)} too; rename the specification")
+    return name

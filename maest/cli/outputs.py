@@ -1,0 +1,56 @@
+"""Gives a result to the terminal, to the files that the options name, and to GitHub Actions."""
+
+from __future__ import annotations
+
+import os
+from argparse import Namespace
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..core.errors import UsageError
+from ..reports import formats, styles
+
+if TYPE_CHECKING:
+    from ..ontology.model import Model
+    from ..ontology.report import AnyReport
+
+
+def _destinations(options: Namespace) -> dict[str, Path]:
+    return {name: Path(file) for name in formats.FORMATS if (file := getattr(options, name, None))}
+
+
+def check_destinations(options: Namespace) -> None:
+    """Before the work, so that none of it is wasted."""
+    taken: dict[Path, str] = {}
+    for name, path in _destinations(options).items():
+        formats.check_destination(name, path)
+        if (other := taken.setdefault(path.resolve(), name)) != name:
+            raise UsageError(f"--{other} and --{name} both name {path}; give each its own file")
+
+
+def deliver(result: AnyReport, options: Namespace) -> None:
+    from ..reports.analysis import analysis_lines
+    from ..reports.run_terminal import run_lines
+    from ..reports.terminal import test_lines
+
+    if result.kind == "analysis-report":
+        lines = analysis_lines(result, getattr(options, "paths", False))
+    else:
+        lines = (
+            test_lines(result) if result.kind == "report" else run_lines(result, options.explain)
+        )
+    if os.environ.get("GITHUB_ACTIONS") == "true":
+        from ..reports.github import workflow_commands
+
+        for command in workflow_commands(result, Path.cwd()):
+            print(command)
+    present(result, options, lines)
+
+
+def present(result: Model, options: Namespace, lines: Iterable[styles.Line]) -> None:
+    try:
+        for name, path in _destinations(options).items():
+            formats.write(name, result, path)
+    finally:
+        styles.show(lines)

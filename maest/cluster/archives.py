@@ -1,0 +1,89 @@
+"""The files of a program that was uploaded: one source file, or a zip or tar archive."""
+
+from __future__ import annotations
+
+import functools
+import io
+import lzma
+import posixpath
+import stat
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from typing import IO
+
+from ..core.errors import UsageError
+from ..core.text import printable
+from ..ontology.bundles import check_inside
+from .packing import is_clutter, seems_secret
+
+MOST_ENTRIES, LARGEST_UNPACKED, _LONGEST_NAME = 20_000, 200 << 20, 250
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError)
+
+# Its name, its size, and how to open it; None for a folder or a link.
+_Entry = tuple[str, int, Callable[[], IO[bytes] | None] | None]
+
+
+def program_files(name: str, data: bytes) -> dict[str, bytes]:
+    """By path, without the folder that an archive may put around a project."""
+    if name.lower().endswith(".py"):
+        return {plain_name(name)[:-3] + ".py": data}
+    try:
+        files = _unpacked(data)
+    # zipfile has RuntimeError for a password, or an unknown compression.
+    except (*_DAMAGE, RuntimeError, UnicodeError):
+        raise UsageError(
+            f"{printable(name)} is not a .py file, nor a zip or tar archive that can be read"
+        ) from None
+    if not any(path.endswith(".py") for path in files):
+        raise UsageError(f"{printable(name)} holds no Python file")
+    tops = {path.partition("/")[0] for path in files}
+    if len(tops) == 1 and (top := tops.pop()) not in files and f"{top}/__init__.py" not in files:
+        return {path.partition("/")[2]: content for path, content in files.items()}
+    return files
+
+
+def plain_name(name: str) -> str:
+    """A browser may send the path of the file, not only its name."""
+    return _checked(name.replace("\\", "/").rpartition("/")[2])
+
+
+def _checked(path: str) -> str:
+    try:
+        check_inside(path)
+        if len(path.encode()) > _LONGEST_NAME:
+            raise ValueError(f"the path {path!r} is past the limit of {_LONGEST_NAME} bytes")
+    except ValueError as error:
+        raise UsageError(printable(str(error), 400)) from None
+    return path
+
+
+def _unpacked(data: bytes) -> dict[str, bytes]:
+    files, total = {}, 0
+    for count, (name, size, opened) in enumerate(_entries(io.BytesIO(data))):
+        if count == MOST_ENTRIES or (total := total + size) > LARGEST_UNPACKED:
+            raise UsageError(
+                f"the archive is past the limit of {MOST_ENTRIES:,} entries and"
+                f" {LARGEST_UNPACKED >> 20} MB unpacked; leave out environments and data"
+            )
+        path = posixpath.normpath(name.replace("\\", "/"))
+        is_junk = "__MACOSX" in path or posixpath.basename(path).startswith(("._", ".DS_", ".git"))
+        if opened and not (is_junk or is_clutter(path) or seems_secret(path)) and (f := opened()):
+            files[_checked(path)] = f.read(size)
+    return files
+
+
+def _entries(file: IO[bytes]) -> Iterator[_Entry]:
+    if file.read(2) == b"PK":
+        with zipfile.ZipFile(file) as zipped:
+            for info in zipped.infolist():
+                is_file = not (info.is_dir() or stat.S_ISLNK(info.external_attr >> 16))
+                opened = functools.partial(zipped.open, info)
+                yield info.filename, info.file_size, opened if is_file else None
+        return
+    file.seek(0)
+    with tarfile.open(fileobj=file) as tarred:
+        for member in tarred:
+            extracted = functools.partial(tarred.extractfile, member)
+            yield member.name, member.size, extracted if member.isfile() else None

@@ -1,0 +1,110 @@
+"""What any report holds against a place in the code, and its outcome in a sentence."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import re
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from ..core.text import counted
+from ..ontology.analysis import Anomaly
+from ..ontology.report import AnyReport, Fault, RunReport
+
+Level = Literal["error", "warning", "note"]
+
+
+class Note(NamedTuple):
+    """Only an error bears on the exit status. `id` stays the same when the code moves."""
+
+    level: Level
+    rule: str
+    file: str
+    line: int
+    title: str
+    detail: str
+    id: str
+
+
+def relative(file: str, root: Path) -> str:
+    return file.removeprefix(f"{root}/")
+
+
+def outcome(report: AnyReport) -> str:
+    if report.kind == "run-report":
+        counts = Counter(test.outcome for test in report.tests)
+        said = ", ".join(f"{count:,} {name}" for name, count in sorted(counts.items()))
+        said = said or "No tests ran"
+    elif report.kind == "report":
+        said = f"{counted(len(report.faults), 'fault')} in {counted(len(report.units), 'unit')}"
+    else:
+        said = counted(len(report.anomalies), "anomaly", "anomalies")
+    return said + ", interrupted" * getattr(report, "interrupted", False)
+
+
+def troubles(report: AnyReport) -> list[str]:
+    """What kept the job from being done in full."""
+    problems = () if report.kind == "run-report" else report.problems
+    return [
+        *(f"Cannot test {problem.target}: {problem.message}" for problem in problems),
+        *(f"maest left work undone: {what}" for what in report.undone),
+    ]
+
+
+def notes_of(report: AnyReport, root: Path) -> list[Note]:
+    """The gravest first."""
+    if report.kind == "run-report":
+        notes = list(_of_run(report, root))
+    elif report.kind == "report":
+        notes = [
+            *(_of_fault(fault, "error") for fault in report.faults),
+            *(_of_fault(found, "warning") for found in report.contradictions),
+            *(_of_fault(found, "note") for found in report.worth_a_look),
+            *(_of_anomaly(a, "note") for a in report.anomalies if not a.confirmed_by),
+        ]
+    else:
+        notes = [_of_anomaly(anomaly, "error") for anomaly in report.anomalies]
+    return [note._replace(file=relative(note.file, root), line=note.line or 1) for note in notes]
+
+
+def account(fault: Fault) -> str:
+    parts = {"call": fault.call, "expected": fault.expected, "actual": fault.actual}
+    return "\n".join(f"{label}: {text}" for label, text in parts.items() if text) or fault.message
+
+
+def _of_fault(fault: Fault, level: Level) -> Note:
+    title = f"{fault.unit} {fault.headline}"
+    return Note(level, fault.oracle, fault.file, fault.line, title, account(fault), fault.id)
+
+
+def _of_anomaly(found: Anomaly, level: Level) -> Note:
+    title = f"{found.kind.replace('_', ' ')} in {found.unit}".removesuffix(" in ")
+    return Note(level, found.kind, found.file, found.line, title, found.message, found.id)
+
+
+def _of_run(report: RunReport, root: Path) -> Iterator[Note]:
+    @functools.cache
+    def definitions(file: str) -> list[tuple[str, int]]:
+        with contextlib.suppress(OSError, ValueError):
+            if file.endswith(".py"):
+                lines = (root / file).read_text("utf-8", "replace").split("\n")
+                found = (re.match(r"\s*(?:async )?(?:def|class) (\w+)", line) for line in lines)
+                return [(match[1], number) for number, match in enumerate(found, 1) if match]
+        return []
+
+    def place(test: str) -> tuple[str, int]:
+        file, *names = test.partition("[")[0].split("::")
+        line = 0
+        for name in names:
+            line = next((at for n, at in definitions(file) if n == name and at > line), line)
+        return file, line
+
+    for test in report.failures:
+        title = f"{test.id} {'failed' if test.outcome == 'failed' else 'could not run'}"
+        yield Note("error", test.outcome, *place(test.id), title, test.message, test.id)
+    for test in report.tests:
+        if kind := test.instability:
+            yield Note("warning", kind, *place(test.id), f"{test.id} is {kind}", "", test.id)

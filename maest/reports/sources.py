@@ -1,0 +1,36 @@
+"""The files that a report has coverage of."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+from collections import defaultdict
+from importlib.util import decode_source
+from pathlib import Path
+
+from ..ontology.report import AnyReport, SourceCoverage
+
+
+def coverage_of(report: AnyReport) -> list[SourceCoverage]:
+    if report.kind != "run-report":
+        return list(getattr(report, "sources", ()))
+    covered: dict[str, set[int]] = defaultdict(set)
+    known: dict[str, set[int]] = defaultdict(set)
+    for part in report.coverage:
+        covered[part.file].update(part.covered)
+        known[part.file].update(part.missed)
+    return [
+        SourceCoverage(
+            file=file, covered=tuple(sorted(lines)), missed=tuple(sorted(known[file] - lines))
+        )
+        for file, lines in sorted(covered.items())
+    ]
+
+
+def source_of(file: SourceCoverage) -> str | None:
+    """None unless it is known to be as it was when it was tested."""
+    with contextlib.suppress(OSError):
+        if file.digest and (path := Path(file.file)).is_file():
+            data = path.read_bytes()
+            return decode_source(data) if hashlib.sha256(data).hexdigest() == file.digest else None
+    return None
