@@ -90,6 +90,9 @@ def alarms(options):
     modules = options.only or [row["module"] for row in subjects] or STANDARD
     counts = {"yes": 0, "no": 0, "unlabelled": 0, "worth a look": 0}
 
+    if options.keep:
+        options.keep.mkdir(parents=True, exist_ok=True)
+
     def report_of(module):
         keep = options.keep and options.keep / f"{module}.json"
         usual = ["--budget", options.budget or 10, "--seed", options.seed]

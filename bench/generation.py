@@ -82,9 +82,17 @@ def score(python, module, folder, files=None):
     subprocess.run([*coverage, "json", "-q"], cwd=folder, capture_output=True)
     if not (folder / "coverage.json").exists():
         return {"coverage": 0.0, "green": False}
-    totals = json.loads((folder / "coverage.json").read_text())["totals"]
-    share = totals["covered_branches"] / totals["num_branches"]
-    return {"coverage": 100 * share, "green": tests.returncode == 0}
+    measured = json.loads((folder / "coverage.json").read_text())
+    share = measured["totals"]["covered_branches"] / measured["totals"]["num_branches"]
+    row = {"coverage": 100 * share, "green": tests.returncode == 0}
+    if not files and (folder / "report.json").exists():
+        [theirs] = measured["files"].values()
+        sources = json.loads((folder / "report.json").read_text())["sources"]
+        [own] = [source for source in sources if os.path.samefile(source["file"], file)]
+        ran, missed = set(theirs["executed_lines"]), set(theirs["missing_lines"])
+        wrong = len(missed.intersection(own["covered"])) + len(ran.intersection(own["missed"]))
+        row["lines right"] = 100 - 100 * wrong / len(own["covered"] + own["missed"])
+    return row
 
 
 def run_maest(python, module, seed, folder, budget, core):

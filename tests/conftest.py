@@ -60,7 +60,9 @@ class Project:
 
     def environment(self, **variables):
         inherited = {
-            k: v for k, v in os.environ.items() if not k.startswith(("VIRTUAL_ENV", "PYTEST"))
+            k: v
+            for k, v in os.environ.items()
+            if not k.startswith(("VIRTUAL_ENV", "PYTEST", "GITHUB_"))
         }
         return (
             inherited | {"TMPDIR": str(self.temporary), "PYTHONDONTWRITEBYTECODE": "1"} | variables
@@ -145,6 +147,25 @@ def pytest_xdist_auto_num_workers():
 def prosody():
     if not shutil.which("prosody"):
         pytest.skip("needs Prosody: apt install prosody")
+
+
+@pytest.fixture
+def page():
+    """In Chromium. It may load nothing from elsewhere, and log no error."""
+    from playwright.sync_api import sync_playwright
+
+    if not (chromium := shutil.which("chromium")):
+        pytest.skip("needs Chromium: apt install chromium")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.set_default_timeout(90_000)
+        page.complaints, urls = [], []
+        page.on("pageerror", lambda error: page.complaints.append(error))
+        page.on("console", lambda said: said.type == "error" and page.complaints.append(said.text))
+        page.on("request", lambda request: urls.append(request.url))
+        yield page
+        assert not page.complaints
+        assert all(url.startswith(("file:", "data:", "http://127.0.0.1:")) for url in urls)
 
 
 @pytest.fixture

@@ -118,3 +118,9 @@ def test_what_cannot_be_compared_is_named(project):
     project.edit("src/shop/core.py", "def fee(", "def charge(")
     outcome = project.test("--against", "HEAD")
     assert [f["unit"] for f in outcome.report["worth_a_look"]] == ["shop.core.fee"]
+
+
+def test_accepting_what_python_refused_is_no_fault(project):
+    project.write("old/app.py", "def greet(name):\n    return 'Hi ' + name\n")
+    project.write("app.py", "def greet(name):\n    return f'Hi {name}'\n")
+    assert project.test("app.py", "--against", "old").status == 0

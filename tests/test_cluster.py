@@ -297,3 +297,17 @@ def test_an_oversized_message_and_a_bundle_that_leaves_its_folder_are_refused(ei
                 await client.request(Submit(job=job.model_copy(update={"id": "../x"})))
 
     asyncio.run(main())
+
+
+def test_a_specification_another_version_and_an_analysis_travel(project, served):
+    remote = "--cluster", served.user
+    project.write("app.py", "def rate(age: int) -> int:\n    return 50 if age <= 18 else 100\n")
+    project.write("spec.py", "SPEC = {'rate': {'reference': lambda age: 100 - 50 * (age < 18)}}")
+    (old := project.root.parent / "old").mkdir()
+    (old / "app.py").write_text((project.root / "app.py").read_text().replace("<=", "<"))
+    for judge in (("--spec", "spec.py"), ("--against", old)):
+        outcome = project.test("app.py", *judge, *remote, budget=3)
+        assert [fault["call"] for fault in outcome.report["faults"]] == ["rate(18)"], outcome.err
+    project.write("app.py", "def f():\n    return missing\n")
+    outcome = project.maest("analyze", "app.py", *remote)
+    assert (outcome.status, "app.py:2: undefined name" in outcome.out) == (1, True)

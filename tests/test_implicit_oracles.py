@@ -228,3 +228,28 @@ def test_def_use_pairs_are_covered_on_request(project):
         "pairs": 6,
     }
     assert project.suite().count("assert f(") == 4
+
+
+def test_slips_in_untyped_code_and_a_hash_that_minds_letter_case_are_found(project):
+    project.write(
+        "app.py",
+        """
+        def describe(name, count=1):
+            return name + " x" + count if count > 100 else name.title()
+
+        def gaps(numbers):
+            return [numbers[i + 1] - numbers[i] for i in range(len(numbers))]
+
+        class User:
+            def __init__(self, name: str):
+                self.name = name
+
+            def __eq__(self, other):
+                return isinstance(other, User) and self.name.lower() == other.name.lower()
+
+            def __hash__(self):
+                return hash(self.name)
+        """,
+    )
+    units = {fault["unit"] for fault in project.test("app.py", budget=3).report["faults"]}
+    assert units == {"app.describe", "app.gaps", "app.User.__hash__"}

@@ -170,6 +170,9 @@ def normalised(values: np.ndarray) -> np.ndarray:
         return values
     return values / values.sum()
 
+def takings(sales: pd.DataFrame) -> int:
+    return 1 if (sales["price"] * sales["count"]).sum() > 9 else 0
+
 def revenue(sales: pd.DataFrame) -> pd.DataFrame:
     if sales.empty:
         return sales

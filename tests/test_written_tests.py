@@ -117,10 +117,8 @@ def test_the_report_names_the_help_that_would_unlock_code_and_the_tests_use_it(p
         "helpers.py",
         """
         def session(age: int):
-            import app
-            made = app.Session(frozenset("secret"))
-            made.age = age
-            return made
+            import types
+            return types.SimpleNamespace(age=age)
 
         def output(command): return ""
         """,
@@ -140,3 +138,28 @@ def test_the_report_names_the_help_that_would_unlock_code_and_the_tests_use_it(p
     project.assert_green()
     project.edit("pyproject.toml", "helpers:output", "helpers:absent")
     assert "helpers:absent, which fakes names" in project.test("app.py").err
+
+
+def test_no_test_depends_on_equal_constants_or_on_the_order_of_operands(project):
+    project.write(
+        "app.py",
+        """
+        def joined(one: tuple[int], other: tuple[int]) -> tuple:
+            if one == other:
+                return one if one is other else one + other
+            return ()
+
+        class Size:
+            def __init__(self, n: int):
+                if n < 0:
+                    raise ValueError("negative")
+                if n > 9:
+                    raise OverflowError("large")
+
+        class Table:
+            def __setitem__(self, key: Size, value: Size):
+                self.last = 1
+        """,
+    )
+    assert project.test("app.py", budget=2).report["files"]
+    project.assert_green()

@@ -45,7 +45,7 @@ class SuiteJobs:
     def measure_coverage(self) -> None:
         self._coverage = state_folder(self._root) / "coverage.xml"
         is_asked = any(word.partition("=")[0] == "--cov" for word in self._arguments)
-        self._arguments += (*["--cov=."] * (not is_asked), f"--cov-report=xml:{self._coverage}")
+        self._arguments += (*["--cov"] * (not is_asked), f"--cov-report=xml:{self._coverage}")
 
     def run(
         self,
@@ -120,7 +120,8 @@ class SuiteJobs:
             from ..records.reading import read_record
 
             found = read_record(self._coverage.read_bytes(), str(self._coverage), self._root)
-            report = report.model_copy(update={"coverage": tuple(found.coverage)})
+            own = (file for file in found.coverage if not file.file.startswith(("/", "../")))
+            report = report.model_copy(update={"coverage": tuple(own)})
         return self._store.finish(report, time.monotonic() - start)
 
     async def _watch(

@@ -5,7 +5,6 @@ from __future__ import annotations
 import sys
 import time
 from argparse import Namespace
-from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -76,19 +75,14 @@ def agent(options: Namespace) -> int:
 def agents(options: Namespace) -> int:
     from ..api import remote
     from ..ontology.messages import Providers
+    from ..reports.agents import skills_of
 
     found = remote.agents(options.cluster)
     if options.json:
         formats.write("json", Providers(agents=found), Path(options.json))
     width = max((len(one.name) for one in found), default=0)
     for one in sorted(found, key=lambda one: (one.name.partition("@")[2], one.name)):
-        places = defaultdict(list)
-        for capability in one.capabilities:
-            skill, _, place = str(capability).partition(" with ")
-            places[skill].append(place.replace("interpreter ", "").replace("packages *", "builds"))
-        skills = (
-            f"{s} ({'; '.join(dict.fromkeys(p))})" if any(p) else s for s, p in places.items()
-        )
+        skills = (f"{s} ({p})" if p else s for s, p in skills_of(one).items())
         styles.show([(f"{one.name:<{width}}  {', '.join(skills)}", "")])
     return 0
 

@@ -83,6 +83,9 @@ class Problem(Model):
     message: str
 
 
+_Goals = tuple[int, ...]
+
+
 class Module(Model):
     name: str
     file: str
@@ -95,9 +98,9 @@ class Module(Model):
     uses_sets: bool = False
     # The SHA-256 of its file.
     digest: str = ""
-    # Goals, with the lines that ran if any of them is reached; and lines, with their branches.
-    blocks: tuple[tuple[tuple[int, ...], tuple[int, ...]], ...] = ()
-    forks: tuple[tuple[int, tuple[int, ...]], ...] = ()
+    # Goals, with the lines that ran if any is reached; and lines, with each branch's goals.
+    blocks: tuple[tuple[_Goals, tuple[int, ...]], ...] = ()
+    forks: tuple[tuple[int, tuple[_Goals, ...]], ...] = ()
 
     def includes(self, qualname: str) -> bool:
         return is_chosen(qualname, self.only)

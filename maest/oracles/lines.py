@@ -27,8 +27,8 @@ def _of_module(module: Module, survey: Survey, reached: set[int]) -> SourceCover
         covered=tuple(sorted(line for line in has_run if has_run[line])),
         missed=tuple(sorted(line for line in has_run if not has_run[line])),
         branches={
-            line: (len(reached.intersection(goals)), len(goals))
-            for line, goals in module.forks
+            line: (sum(not reached.isdisjoint(goals) for goals in branches), len(branches))
+            for line, branches in module.forks
             if line in has_run
         },
     )

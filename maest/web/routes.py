@@ -16,6 +16,7 @@ from ..cluster.journal import JOBS_KEPT
 from ..cluster.sites import translated
 from ..core.errors import UsageError
 from ..ontology.jobs import Ending, JobLine
+from ..reports.agents import skills_of
 from ..reports.formats import FORMATS, rendered
 from ..reports.html.pages import Pages, view_of
 from .forms import LARGEST_UPLOAD, read_form
@@ -140,7 +141,7 @@ class Routes:
         agents = await self._portal.agents()
         if _is_api(request):
             return _json({"agents": agents})
-        return self._page("agents.html", agents=agents)
+        return self._page("agents.html", agents=agents, skills_of=skills_of)
 
 
 def _download(data: bytes, request: web.Request, suffix: str) -> web.Response:

@@ -71,13 +71,13 @@ def failures(report: RunReport) -> Chart | None:
     return _chart({name: _failures_by_time(order) for name, order in orders.items()}, y_step=1)
 
 
-def _by_run(values: Sequence[float]) -> Points:
-    # A line of one point would not show.
-    return [(1, values[0]), *enumerate(values, 1)]
+def _by_run(values: Sequence[float], last: int = 0) -> Points:
+    return list(enumerate(values, max(last - len(values), 0) + 1))
 
 
 def errors(courses: Sequence[Course]) -> Chart:
-    return _chart({f"{c.agents.replace('_', '-')} agents": _by_run(c.errors) for c in courses}, 1)
+    last = max(len(course.errors) for course in courses)
+    return _chart({f"{c.agents} agents": _by_run(c.errors, last) for c in courses}, 1)
 
 
 def weights(course: Course) -> Chart:

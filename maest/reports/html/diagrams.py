@@ -61,6 +61,8 @@ def plan(units: Sequence[UnitResult]) -> Graph:
 
 
 def _shortened(text: str, most: int) -> str:
+    while len(text) > most and "." in text:
+        text = text.partition(".")[2]
     return text if len(text) <= most else "\N{HORIZONTAL ELLIPSIS}" + text[1 - most :]
 
 

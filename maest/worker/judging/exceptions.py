@@ -217,6 +217,7 @@ class _Failure:
         if (
             passes_code
             or "format" in self.message
+            or any(getattr(getattr(n, "func", n), "attr", "") == "format" for n in self._nodes())
             or (
                 name
                 and any(
@@ -374,7 +375,7 @@ class _Failure:
         numbers += [
             value
             for value in self._given
-            if type(value) is int and is_looked_up and not self._is_typed
+            if isinstance(value, int) and is_looked_up and not self._is_typed
         ]
         is_computed = bool(names - {""})
         if self._success == 0 and self._is_past_its_own_end():

@@ -36,8 +36,8 @@ def _is_no_code(statement: ast.stmt) -> bool:
 class Lines:
     def __init__(self, tree: ast.Module) -> None:
         self._reached_by: dict[int, Goals] = defaultdict(frozenset)
-        # By line, the branches that leave it.
-        self.forks: dict[int, list[int]] = {}
+        # By line, for each branch that leaves it, the goals that show it was taken.
+        self.forks: dict[int, list[list[int]]] = {}
         self._breaks: list[Goals] = []
         self._walk(tree.body, frozenset([ON_IMPORT]))
 
@@ -78,7 +78,7 @@ class Lines:
     def _fork(self, node: ast.If | ast.While | ast.For | ast.AsyncFor, here: Goals) -> Goals:
         taken = skipped = here
         if goals := _first_goals(node.body):
-            self.forks[node.lineno] = sorted(goals | _first_goals(node.orelse))
+            self.forks[node.lineno] = [list(goals), list(_first_goals(node.orelse))]
         elif getattr(getattr(node, "test", None), "value", None) in (True, 1):
             skipped = _NONE
         else:
@@ -100,6 +100,8 @@ class Lines:
         """Each is tried if it or a later one is taken."""
         later = ends = _NONE
         for head, body in reversed(arms):
+            if later and isinstance(head, ast.pattern):
+                self.forks[head.lineno] = [list(_first_goals(body)), sorted(later)]
             later |= _first_goals(body)
             # The probes add a last case of their own, which has no statements.
             if body[1:]:
