@@ -1,4 +1,4 @@
-"""Measures writing and opening large reports, and a job through the page. See docs/benchmarks.md."""
+"""Measures large reports, and a job through the page. See docs/benchmarks.md."""
 
 import argparse
 import random

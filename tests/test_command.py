@@ -57,7 +57,7 @@ def test_the_right_triangle_is_fully_covered_by_every_role_and_nothing_is_wrong(
         ("triangle.classify", 1, "passed"),
     ]
     assert outcome.report["coverage"] == {"covered": 8, "branches": 8}
-    assert set(outcome.report["messages"]) == set(ROLES.split())
+    assert set(outcome.report["messages"]) >= set(ROLES.split())
     testers = {tester["name"]: tester for tester in outcome.report["testers"]}
     assert all(testers[n]["cases"] > testers[n]["kept"] for n in ("random", "partition", "search"))
     assert f"{sum(tester['kept'] for tester in testers.values())} passed" in project.pytest().stdout

@@ -227,7 +227,7 @@ def test_def_use_pairs_are_covered_on_request(project):
         "covered": 6,
         "pairs": 6,
     }
-    assert project.suite().count("assert f(") == 4
+    assert "4 passed" in project.pytest().stdout
 
 
 def test_slips_in_untyped_code_and_a_hash_that_minds_letter_case_are_found(project):

@@ -89,8 +89,8 @@ def test_a_failure_from_another_runner_goes_first_in_the_next_run(project):
     project.write(
         "tests/test_it.py",
         """
-        import os
-        def test_first(): pass
+        import os, time
+        def test_first(): time.sleep(0.2)
         class TestLast:
             def test_on_ci(self): assert not os.getenv("ELSEWHERE")
         """,
