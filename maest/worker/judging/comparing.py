@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import collections.abc as abc
 import contextlib
+import copy
 import enum
 import inspect
 import math
@@ -23,6 +24,7 @@ from ..program.naming import is_private
 
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}|\b\d{14,15}\b")
 _PLAIN = (int, bool, bytes, type(None), range)
+_COPYABLE_ITERATORS = {type(iter(items)) for items in ([], (), "", "\u00e9", b"", range(0))}
 _DEPTH, _MOST_ITEMS = 6, 300
 _SHOWN = reprlib.Repr()
 _SHOWN.maxstring = _SHOWN.maxother = _SHOWN.maxlong = 200
@@ -79,6 +81,9 @@ class Comparison:
         if cls in (list, tuple):
             pairs = zip(range(_MOST_ITEMS), one, other, strict=False)
             return whole if len(one) != len(other) else self._among(whole, pairs, depth)
+        if cls in _COPYABLE_ITERATORS and type(other) in _COPYABLE_ITERATORS:
+            items = (list(islice(copy.copy(each), _MOST_ITEMS)) for each in (one, other))
+            return self.difference(call("builtins:list", subject), next(items), next(items), depth)
         if cls in (dict, set, frozenset):
             return self._unordered(whole, depth)
         if isinstance(one, enum.Enum | type):
@@ -195,6 +200,8 @@ def _views(
     is_builtin = issubclass(
         cls, dict | list | tuple | set | frozenset | str | int | float | BaseException
     )
+    if cls is not other and "__bool__" in vars(cls):
+        yield of("bool"), bool
     if is_alike and not is_builtin:
         return
     if issubclass(cls, abc.Mapping):

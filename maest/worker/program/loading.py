@@ -52,6 +52,8 @@ def definition(module: str, qualname: str) -> dict[str, str]:
     """Where `module:qualname` is really defined, following re-exports."""
     found: Any = importlib.import_module(module)
     for part in qualname.split("."):
+        if isinstance(found, type) and part.startswith("__") and not part.endswith("__"):
+            part = f"_{found.__name__.lstrip('_')}{part}"
         if not hasattr(found, part):
             return {"problem": f"{module} has no function or class {qualname}"}
         found = getattr(found, part)

@@ -46,7 +46,7 @@ _FOLDER_NAME = re.compile(r"(^|_)(dir|directory|folder|root)(_?(name|path))?$")
 _COMMON_CLASSES = (
     *(str, list, dict, set, bytes, int, float),
     *(datetime.date, datetime.datetime, datetime.timedelta, decimal.Decimal),
-    *(pathlib.Path, io.StringIO, re.Pattern),
+    *(pathlib.Path, io.StringIO, io.BytesIO, re.Pattern),
 )
 _SCIENTIFIC = (("numpy", "ndarray"), ("pandas", "DataFrame"), ("pandas", "Series"))
 _BY_BUILTIN = {

@@ -71,12 +71,21 @@ def _path(values: Values) -> Node:
     return call("pathlib:Path", values.pick((a_file(values), "folder/data.txt", values.token())))
 
 
+def _lines(values: Values) -> str:
+    return "".join(values.text() + "\n" for _ in range(1 + values.below(4)))
+
+
 def _text_stream(values: Values) -> Node:
-    return call("io:StringIO", values.text())
+    return call("io:StringIO", _lines(values) if values.below(2) else values.text())
 
 
 def _byte_stream(values: Values) -> Node:
-    return call("io:BytesIO", values.make(BYTES))
+    return call(
+        "io:BytesIO",
+        Node("bytes", _lines(values).encode(errors="replace").decode("latin-1"))
+        if values.below(2)
+        else values.make(BYTES),
+    )
 
 
 MAKERS: dict[Any, Callable[[Values], Value]] = {
