@@ -234,6 +234,14 @@ def test_slips_in_untyped_code_and_a_hash_that_minds_letter_case_are_found(proje
     project.write(
         "app.py",
         """
+        import datetime
+
+        def next_year(day: datetime.date):
+            return day.replace(year=day.year + 1)
+
+        def age(day: datetime.date):
+            return (datetime.date(2020, 1, 1) - day).days
+
         def describe(name, count=1):
             return name + " x" + count if count > 100 else name.title()
 
@@ -252,4 +260,4 @@ def test_slips_in_untyped_code_and_a_hash_that_minds_letter_case_are_found(proje
         """,
     )
     units = {fault["unit"] for fault in project.test("app.py", budget=3).report["faults"]}
-    assert units == {"app.describe", "app.gaps", "app.User.__hash__"}
+    assert units == {"app.next_year", "app.describe", "app.gaps", "app.User.__hash__"}

@@ -72,8 +72,8 @@ def results(project):
     return [(r.rule_id, p.artifact_location.uri, p.region.start_line) for r, p in places]
 
 
-def cases(project):
-    suites = junitparser.JUnitXml.fromfile(str(project.root / "r.xml"))
+def cases(project, name="r.xml"):
+    suites = junitparser.JUnitXml.fromfile(str(project.root / name))
     return {case.name: case.is_passed for suite in suites for case in suite}
 
 
@@ -114,10 +114,12 @@ def test_a_job_is_written_in_every_format_and_again_by_report(project, page):
 def test_a_file_that_is_not_a_report_as_written_is_kept(project, option):
     report = RunReport(job="0", coverage=[{"file": "a.py", "covered": [1], "missed": []}])
     text = rendered(option[2:], report, project.root).decode() + "my remark"
-    file = project.write("mine", "my own" if option == "--junit" else text)
+    file = project.write("mine", text)
     outcome = project.test(option, "mine")
     assert (outcome.status, "choose another name" in outcome.err) == (2, True)
-    assert file.read_text().endswith(("my own", "my remark"))
+    assert file.read_text().endswith("my remark")
+    file.write_text(text.removesuffix("my remark"))
+    assert "one of the files to record" in project.maest("record", "mine", option, "mine").err
 
 
 def test_a_run_shows_its_order_its_learning_and_its_coverage(project, page):
@@ -143,12 +145,12 @@ def test_a_run_shows_its_order_its_learning_and_its_coverage(project, page):
     for command in (
         ["risk"],
         ["prioritize"],
-        ["analyze", "--sarif", "r.sarif", "--junit", "r.xml"],
+        ["analyze", "--sarif", "r.sarif", "--junit", "a.xml"],
     ):
         assert project.maest(*command, "--html", "r.html", "--markdown", "r.md").status == 0
         page.goto((project.root / "r.html").as_uri())
         expect(page.get_by_role("main")).to_contain_text("app")
-    assert (results(project), cases(project)) == ([], {"no anomalies": True})
+    assert (results(project), cases(project, "a.xml")) == ([], {"no anomalies": True})
 
 
 def test_of_50000_tests_one_page_is_in_the_document_and_any_can_be_found(tmp_path, page):

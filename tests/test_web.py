@@ -159,7 +159,7 @@ def test_hostile_text_stays_text(site, page):
     page.complaints.pop()
 
 
-def test_the_api_takes_a_specification_and_an_upload_cannot_reach_the_server(site):
+def test_the_api_takes_a_specification_and_an_upload_cannot_reach_the_server(site, project):
     marker = site.cluster.base / "ran"
     files = {
         "shop/src/shop.py": "def rate(age: int) -> int:\n    return 50 if age <= 18 else 100\n",
@@ -180,6 +180,16 @@ def test_the_api_takes_a_specification_and_an_upload_cannot_reach_the_server(sit
         assert status == 200
         assert b"src/shop.py" in data
         assert str(site.cluster.base).encode() not in data
+    for data in (
+        zipped({"src/shop.py": files["shop/src/shop.py"]}),
+        site.ask(f"/api/jobs/{job}/tests")[1],
+    ):
+        zipfile.ZipFile(io.BytesIO(data)).extractall(project.root)
+    project.assert_green("maest-tests")
+    assert list(project.test(".").verdicts) == ["shop.rate"]
+    broken = site.ended(program=("my shop.v2 (1).py", b"def f(:"))
+    said = site.ask(f"/api/jobs/{broken}/report?format=html")[1].decode()
+    assert "Nothing could be checked" in said and "error at my_shop_v2.py:1" in said
     assert job in [line["id"] for line in site.ask("/api/jobs")[1]["jobs"]]
 
     files["shop/pyproject.toml"] = f'[tool.maest]\nspec = "{site.cluster.user}"\n'

@@ -16,6 +16,7 @@ from typing import NamedTuple
 
 from ..cluster.addresses import FACILITATOR
 from ..cluster.copies import read_bundle, synchronise
+from ..cluster.sites import translated
 from ..core.errors import MaestError, UsageError
 from ..ontology.bundles import PROJECT
 from ..ontology.jobs import Ending, Follow, JobLine, ListJobs, News, Submit
@@ -29,7 +30,7 @@ from .uploads import TESTS_FOLDER, Request, Upload, job_of
 
 
 class Result(NamedTuple):
-    """`root` holds the project's source and the written tests, for as long as it is in use."""
+    """Paths are from `root`, which holds the source and the written tests while it is in use."""
 
     report: AnyReport
     root: Path
@@ -111,7 +112,8 @@ class Portal:
             timed = (
                 {"seconds": round(ending.seconds, 2)} if report.kind != "analysis-report" else {}
             )
-            return Result(report.model_copy(update=timed), root)
+            names = {f"{root}/": "", str(root): ".", self._python: "the server's Python"}
+            return Result(translated(report.model_copy(update=timed), names), root)
 
         with tempfile.TemporaryDirectory(prefix="maest-") as folder:
             await self._copy_sources(ending, root := Path(folder).resolve())

@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from ..cluster.archives import plain_name, program_files
+from ..cluster.archives import module_name, plain_name, program_files
 from ..cluster.copies import read_bundle
 from ..cluster.environments import Interpreter
 from ..cluster.packing import Packed
@@ -45,18 +45,20 @@ def job_of(
 ) -> tuple[Job, Packed]:
     """The program is unpacked under `base`, in a folder whose name becomes the project's."""
     files = program_files(*program)
-    root = base / (plain_name(program.name).partition(".")[0] or "program")
+    root = base / module_name(program.name.partition(".")[0])
     targets = request.targets.split() or (list(files) if len(files) == 1 else [])
     stated = [_add_specification(files, specification, request)] if specification else []
     if stated and request.command != "test":
         raise UsageError("a specification is for generating tests; leave it out")
     digests = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
     packages = Interpreter.of(python).packages()[0]
+    # The written tests say for themselves where the code is.
+    roots = ["src"] * any(name.startswith("src/") for name in files) + ["."]
     # The bundle's own checks come before any file is written.
     bundle = read_bundle(
         {
             "files": {name: File(digest) for name, digest in digests.items()},
-            "roots": ["src"] * any(name.startswith("src/") for name in files) + ["."],
+            "roots": roots * (request.command == "run"),
             "packages": packages,
         }
     )
@@ -85,7 +87,10 @@ def job_of(
 def _add_specification(files: dict[str, bytes], upload: Upload, request: Request) -> str:
     name = plain_name(upload.name)
     suffix = _SUFFIXES.get(request.specification_language, "")
-    name += suffix * (not name.lower().endswith(suffix))
+    if suffix and (own := Path(name).suffix.lower()) != suffix:
+        if own in _SUFFIXES.values():
+            raise UsageError(f"{printable(name)} is not named as {request.specification_language}")
+        name += suffix
     if files.setdefault(name, upload.data) != upload.data:
         raise UsageError(f"the program has a file {printable(name)} too; rename the specification")
     return name

@@ -23,8 +23,11 @@ def _destinations(options: Namespace) -> dict[str, Path]:
 def check_destinations(options: Namespace) -> None:
     """Before the work, so that none of it is wasted."""
     taken: dict[Path, str] = {}
+    inputs = {Path(file).resolve() for file in getattr(options, "files", ())}
     for name, path in _destinations(options).items():
-        formats.check_destination(name, path)
+        formats.check_destination(name, path, (options.command, name) == ("run", "junit"))
+        if path.resolve() in inputs:
+            raise UsageError(f"--{name} {path} is one of the files to record; choose another name")
         if (other := taken.setdefault(path.resolve(), name)) != name:
             raise UsageError(f"--{other} and --{name} both name {path}; give each its own file")
 
@@ -50,6 +53,8 @@ def deliver(result: AnyReport, options: Namespace) -> None:
 
 def present(result: Model, options: Namespace, lines: Iterable[styles.Line]) -> None:
     try:
+        # The user may have put something there while the job ran.
+        check_destinations(options)
         for name, path in _destinations(options).items():
             formats.write(name, result, path)
     finally:

@@ -6,8 +6,10 @@ import functools
 import io
 import lzma
 import posixpath
+import re
 import stat
 import tarfile
+import unicodedata
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -28,7 +30,7 @@ _Entry = tuple[str, int, Callable[[], IO[bytes] | None] | None]
 def program_files(name: str, data: bytes) -> dict[str, bytes]:
     """By path, without the folder that an archive may put around a project."""
     if name.lower().endswith(".py"):
-        return {plain_name(name)[:-3] + ".py": data}
+        return {module_name(name[:-3]) + ".py": data}
     try:
         files = _unpacked(data)
     # zipfile has RuntimeError for a password, or an unknown compression.
@@ -42,6 +44,12 @@ def program_files(name: str, data: bytes) -> dict[str, bytes]:
     if len(tops) == 1 and (top := tops.pop()) not in files and f"{top}/__init__.py" not in files:
         return {path.partition("/")[2]: content for path, content in files.items()}
     return files
+
+
+def module_name(stem: str) -> str:
+    """One that Python can import; without the number that a browser gives a second download."""
+    words = re.sub(r" ?\(\d+\)$", "", plain_name(stem or "program"))
+    return re.sub(r"\W+|^(?=\d)", "_", unicodedata.normalize("NFKC", words)) or "program"
 
 
 def plain_name(name: str) -> str:

@@ -21,9 +21,8 @@ from .sources import coverage_of
 def text(report: AnyReport, root: Path) -> str:
     files = coverage_of(report)
     if not files and report.kind != "report":
-        raise UsageError(
-            f"job {report.job} has no coverage; `maest run --cobertura` needs pytest-cov"
-        )
+        why = "; it needs pytest-cov" * ("--cov" in getattr(report, "arguments", ()))
+        raise UsageError(f"job {report.job} has no coverage to write as Cobertura{why}")
     stamp = {"version": version("maest"), "timestamp": str(int(time.time() * 1000))}
     counts = {name: str(count) for name, count in _counts(files).items()}
     top = Element("coverage", stamp | counts | _rates(files))

@@ -42,25 +42,23 @@ def rendered(name: str, report: Model, root: Path) -> bytes:
 
 def write(name: str, report: Model, path: Path) -> None:
     data = rendered(name, report, Path.cwd())
-    check_destination(name, path)
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(data)
 
 
-def check_destination(name: str, path: Path) -> None:
+def check_destination(name: str, path: Path, is_pytests: bool = False) -> None:
     """A slip such as `--json app.py` must not cost the user a file."""
     if path.is_dir():
         raise UsageError(f"--{name} {path} is a folder; name a file")
-    if path.is_file() and (data := path.read_bytes()) and not _may_replace(name, data):
-        what = "JUnit XML" if name == "junit" else "a report as maest wrote it"
+    if path.is_file() and (data := path.read_bytes()) and not _may_replace(name, data, is_pytests):
+        what = "JUnit XML" if is_pytests else "a report as maest wrote it"
         raise UsageError(f"--{name} {path} exists, and is not {what}; choose another name")
     nearest = next(p for p in (path, *path.absolute().parents) if p.exists())
     if not os.access(nearest, os.W_OK) or (nearest != path and not nearest.is_dir()):
         raise UsageError(f"--{name} {path} is in a folder that cannot be written")
 
 
-def _may_replace(name: str, data: bytes) -> bool:
+def _may_replace(name: str, data: bytes, is_pytests: bool) -> bool:
     if name == "json":
         return bool(_JSON_OPENING.match(data))
-    # That of `maest run` is written by pytest.
-    return b"<testsuite" in data[:200] if name == "junit" else is_intact(data)
+    return b"<testsuite" in data[:200] if is_pytests else is_intact(data)

@@ -42,14 +42,20 @@ def outcome(report: AnyReport) -> str:
         said = f"{counted(len(report.faults), 'fault')} in {counted(len(report.units), 'unit')}"
     else:
         said = counted(len(report.anomalies), "anomaly", "anomalies")
+    if report.kind != "run-report" and report.problems:
+        is_empty = not (report.units if report.kind == "report" else report.metrics)
+        left = f"{counted(len(report.problems), 'target')} could not be checked"
+        said = "Nothing could be checked" if is_empty else f"{said}; {left}"
+    said += ", with work left undone" * bool(report.undone)
     return said + ", interrupted" * getattr(report, "interrupted", False)
 
 
 def troubles(report: AnyReport) -> list[str]:
     """What kept the job from being done in full."""
     problems = () if report.kind == "run-report" else report.problems
+    verb = "test" if report.kind == "report" else "analyse"
     return [
-        *(f"Cannot test {problem.target}: {problem.message}" for problem in problems),
+        *(f"Cannot {verb} {problem.target}: {problem.message}" for problem in problems),
         *(f"maest left work undone: {what}" for what in report.undone),
     ]
 

@@ -27,10 +27,10 @@ def coverage_of(report: AnyReport) -> list[SourceCoverage]:
     ]
 
 
-def source_of(file: SourceCoverage) -> str | None:
+def source_of(file: SourceCoverage, root: Path) -> str | None:
     """None unless it is known to be as it was when it was tested."""
     with contextlib.suppress(OSError):
-        if file.digest and (path := Path(file.file)).is_file():
+        if file.digest and (path := root / file.file).is_file():
             data = path.read_bytes()
             return decode_source(data) if hashlib.sha256(data).hexdigest() == file.digest else None
     return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import hashlib
 import itertools
 import os
@@ -38,6 +39,13 @@ def is_ours(path: Path) -> bool:
         return False
     first, _, body = path.read_bytes().partition(b"\n")
     return first.rstrip() == _seal(body)
+
+
+def is_written_by_maest(path: Path) -> bool:
+    """Whether or not it has been edited since."""
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return file.read(len(_SEAL)) == _SEAL.encode()
+    return False
 
 
 def free_path(path: Path) -> Path:

@@ -13,7 +13,6 @@ from pydantic_core import to_json
 
 from ..api.portal import Portal
 from ..cluster.journal import JOBS_KEPT
-from ..cluster.sites import translated
 from ..core.errors import UsageError
 from ..ontology.jobs import Ending, JobLine
 from ..reports.agents import skills_of
@@ -131,9 +130,8 @@ class Routes:
         if (name := request.query.get("format", "json").lower()) not in FORMATS:
             raise UsageError(f"format should be one of: {', '.join(FORMATS)}")
         async with self._portal.result(await self._ending(request)) as (report, root):
-            if name != "html":
-                # Only HTML reads the source; the others are to name it as the user has it.
-                report, root = translated(report, {f"{root}/": ""}), Path(".")
+            # Cobertura would name the folder, which means nothing to the user.
+            root = Path(".") if name == "cobertura" else root
             data = await asyncio.to_thread(rendered, name, report, root)
         return _download(data, request, FORMATS[name].suffix)
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ...core.cases import is_name
 from ...ontology.program import Module, Problem
+from ...store.files import is_written_by_maest
 
 _TESTS = re.compile(r"test_.*\.py|.*_test\.py|tests?\.py|conftest\.py|tests?")
 _NOT_CODE = {"__pycache__", "node_modules", "site-packages", "__main__.py"}
@@ -114,7 +115,7 @@ class Targets:
         if is_taken and base != self.root and base.is_relative_to(self.root):
             name = ".".join([*base.relative_to(self.root).parts, name])
         top = name.partition(".")[0]
-        if not all(map(is_name, name.split("."))):
+        if "." in file.stem or not all(map(is_name, name.split("."))):
             self._refuse(shown, f"Python cannot import a module named {name!r}; rename it")
         elif top in self.stdlib_names and base != self.stdlib:
             self._refuse(shown, f"the standard library already has the name {top}; rename it")
@@ -209,7 +210,8 @@ def _children(folder: Path) -> list[Path]:
 def _sources(place: Path) -> Iterator[Path]:
     if place.is_dir():
         for child in _children(place):
-            yield from _sources(child)
+            if not is_written_by_maest(child):
+                yield from _sources(child)
     else:
         yield place
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import NamedTuple
 
 import pygments
@@ -26,7 +27,7 @@ class Line(NamedTuple):
 class Listing:
     """`lines` is empty if the source is not at hand as it was tested."""
 
-    def __init__(self, coverage: SourceCoverage, index: int) -> None:
+    def __init__(self, coverage: SourceCoverage, index: int, root: Path) -> None:
         self.coverage = coverage
         self.anchor = f"source-{index}"
         self.statements = len(coverage.covered) + len(coverage.missed)
@@ -34,7 +35,7 @@ class Listing:
         states |= {at: "part" for at, (taken, total) in coverage.branches.items() if taken < total}
         states |= dict.fromkeys(coverage.missed, "miss")
         self.lines: list[Line] = []
-        if source := source_of(coverage):
+        if source := source_of(coverage, root):
             formatter = HtmlFormatter(nowrap=True)
             html = pygments.highlight(source, PythonLexer(stripnl=False), formatter)
             texts = enumerate(html.split("\n")[:-1], 1)

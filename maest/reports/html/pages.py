@@ -80,7 +80,7 @@ def view_of(report: AnyReport, root: Path) -> dict[str, Any]:
         "outcome": outcome(report),
         "troubles": troubles(report),
         "near": functools.partial(relative, root=root),
-        "listings": {f.file: Listing(f, at) for at, f in enumerate(coverage_of(report))},
+        "listings": {f.file: Listing(f, at, root) for at, f in enumerate(coverage_of(report))},
     }
     if report.kind == "run-report":
         return view | {"counts": Counter(t.outcome for t in report.tests), "rows": _rows(report)}

@@ -24,7 +24,7 @@ from ..program.naming import is_private
 
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}|\b\d{14,15}\b")
 _PLAIN = (int, bool, bytes, type(None), range)
-_COPYABLE_ITERATORS = {type(iter(items)) for items in ([], (), "", "\u00e9", b"", range(0))}
+_COPYABLE_ITERATORS = {type(iter(items)) for items in ([0], (0,), "a", "\u00e9", b"a", range(1))}
 _DEPTH, _MOST_ITEMS = 6, 300
 _SHOWN = reprlib.Repr()
 _SHOWN.maxstring = _SHOWN.maxother = _SHOWN.maxlong = 200

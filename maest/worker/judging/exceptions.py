@@ -216,7 +216,7 @@ class _Failure:
         owner, name = getattr(self._error, "obj", None), getattr(self._error, "name", None)
         if (
             passes_code
-            or "format" in self.message
+            or re.search("format|%", self.message)
             or any(getattr(getattr(n, "func", n), "attr", "") == "format" for n in self._nodes())
             or (
                 name
@@ -456,6 +456,14 @@ class _Failure:
         return bool(checks) and names.isdisjoint({*_parameters(self._holder), "isinstance"})
 
     def _on_value(self) -> Verdict:
+        is_day = re.match(r"ValueError: day (is out of|\d+ must be in) range", self.message)
+        if (
+            is_day
+            and self._is_typed
+            and any(getattr(v, "name", "") in inputs.DATES for v in self._given)
+        ):
+            is_numbered = any(type(value) is int and value > 12 for value in self._given)
+            return None if is_numbered else self._grounds(0.5)
         is_known = self._is_typed or "unpack" not in self.message
         if not (is_known and re.search("empty (seq|iter)|is empty|unpack|domain", self.message)):
             return None

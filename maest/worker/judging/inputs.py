@@ -9,7 +9,7 @@ from ...core.cases import COLLECTIONS, Node, Steps, Value, call, places, put, wi
 
 Path = tuple[int, ...]
 
-_DATES = ("datetime:date", "datetime:datetime", "datetime:time")
+DATES = ("datetime:date", "datetime:datetime", "datetime:time")
 
 
 def leaves(steps: tuple[Value, ...]) -> Iterator[tuple[Path, Value]]:
@@ -19,7 +19,7 @@ def leaves(steps: tuple[Value, ...]) -> Iterator[tuple[Path, Value]]:
         if path[: len(whole)] != whole:
             whole = (
                 path
-                if getattr(value, "name", "") in (*_DATES, "decimal:Decimal", "datetime:timedelta")
+                if getattr(value, "name", "") in (*DATES, "decimal:Decimal", "datetime:timedelta")
                 else whole
             )
             if (
@@ -122,7 +122,7 @@ def _next_to(value: Value) -> list[Value]:
             return [other for other in dict.fromkeys(changed) if other and other != text]
         case Node("bytes", text):
             return [Node("bytes", str(other)) for other in _next_to(text)]
-        case Node("call", name, args) if name in _DATES and args[2:]:
+        case Node("call", name, args) if name in DATES and args[2:]:
             return [with_args(value, (*args[:2], day, *args[3:])) for day in _next_to(args[2])[:2]]
         case Node(kind, _, args) if args and kind in ("list", "tuple"):
             return [

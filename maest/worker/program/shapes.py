@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections.abc as abc
+import datetime
 import inspect
 import numbers
 import types
@@ -139,6 +140,9 @@ def fit(value: Any, shape: Shape) -> Fit:
         return Fit.NO if value is None else Fit.MAYBE
     if not isinstance(value, shape.cls):
         return Fit.NO
+    # A subclass, but one that cannot be mixed with dates.
+    if shape.cls is datetime.date and isinstance(value, datetime.datetime):
+        return Fit.MAYBE
     if not shape.parts or (kind == "class" and shape.cls.__module__ == "numpy"):
         return Fit.YES
     if kind == "tuple":
@@ -153,7 +157,8 @@ def fit(value: Any, shape: Shape) -> Fit:
         keys, values = shape.parts
         return min(_fit_all(value, keys), _fit_all(value.values(), values))
     if kind != "class" and type(value) in (list, tuple, set, frozenset, str, dict):
-        return _fit_all(value, shape.parts[0])
+        # A dict is a collection of its keys, which is seldom what is meant.
+        return min(_fit_all(value, shape.parts[0]), Fit.MAYBE if type(value) is dict else Fit.YES)
     return Fit.MAYBE
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import calendar
 import collections
 import datetime
 import decimal
@@ -36,7 +37,8 @@ def _timedelta(values: Values) -> Node:
 
 def _calendar_day(values: Values) -> tuple[int, int, int]:
     year = values.pick((2024, 2023, 2000, 1999, 1900, 1970))
-    return year, 1 + values.below(12), values.pick((1, 15, 28, 30, 1 + values.below(28)))
+    last = calendar.monthrange(year, month := 1 + values.below(12))[1]
+    return year, month, values.pick((1, 15, 28, last, 1 + values.below(28)))
 
 
 def _around_now(values: Values) -> datetime.datetime:
