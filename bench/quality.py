@@ -9,6 +9,7 @@ import json
 import os
 import subprocess
 import sys
+import zlib
 from collections import Counter, defaultdict
 from pathlib import Path
 from random import Random
@@ -16,6 +17,8 @@ from random import Random
 from edits import edits_in
 from faults import in_lanes, packages_of
 from generation import HERE, ask, environment_with, show, subjects_in
+
+from maest.core.goals import Rank
 
 ZONES = ["UTC", "Asia/Tokyo", "America/St_Johns", "Pacific/Kiritimati", "Europe/Lisbon"]
 
@@ -101,6 +104,15 @@ def size(folder, module):
     }
 
 
+def odd_types(folder):
+    """Of maest's tests, by its own judgement of their arguments."""
+    corpora = (zlib.decompress(file.read_bytes()) for file in folder.glob(".maest/cache/corpus/*"))
+    cases = [case for corpus in corpora for case in json.loads(corpus)["cases"]]
+    ranks = Counter(case["rank"] for case in cases if case.get("was_written"))
+    odd = {"ill typed": ranks[Rank.ILL_TYPED], "unexpected type": ranks[Rank.UNLIKELY]}
+    return {"tests": ranks.total(), **odd} if cases else {}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("kept", type=Path, nargs="+")
@@ -124,9 +136,12 @@ def main():
         alive, mutants = (
             survivors(python, module, folder, options.mutants) if options.mutants else (0, 0)
         )
-        return {"survivors": alive, "mutants": mutants, **size(folder, module)}, failures(
-            python, folder, options.reruns
-        )
+        return {
+            "survivors": alive,
+            "mutants": mutants,
+            **size(folder, module),
+            **odd_types(folder),
+        }, failures(python, folder, options.reruns)
 
     totals = defaultdict(Counter)
     for (_, folder), (row, failed) in in_lanes(scored, runs, options):

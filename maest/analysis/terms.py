@@ -10,14 +10,8 @@ from typing import Any
 
 import z3
 
-_COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
-}
+from ..core.flow import COMPARISONS
+
 _LINEAR: dict[type, Callable[[Any, Any], Any]] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -99,13 +93,13 @@ class Terms:
             if self._kind(other) == "str":
                 return z3.Contains(self.value(other, "str"), self.value(one, "str"))
         elif kinds == {"str"}:
-            return _COMPARISONS[type(kind)](self.value(one, "str"), self.value(other, "str"))
+            return COMPARISONS[type(kind)](self.value(one, "str"), self.value(other, "str"))
         # `x != x` is how NaN is found.
         elif kinds <= {"int", "float", "bool"} and (
             kinds == {"int"} or ast.dump(one) != ast.dump(other)
         ):
             number = "float" if self._for_proof or "float" in kinds else "int"
-            return _COMPARISONS[type(kind)](self.value(one, number), self.value(other, number))
+            return COMPARISONS[type(kind)](self.value(one, number), self.value(other, number))
         return self._unknown(ast.Compare(left, [kind], [right]), "bool")
 
     def _kind(self, node: ast.expr) -> str:

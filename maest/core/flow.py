@@ -3,11 +3,20 @@
 from __future__ import annotations
 
 import ast
+import operator
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable, Iterator
-from typing import TypeAlias
+from collections.abc import Callable, Container, Iterable, Iterator
+from typing import Any, TypeAlias
 
+COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
+    ast.Lt: operator.lt,
+    ast.LtE: operator.le,
+    ast.Gt: operator.gt,
+    ast.GtE: operator.ge,
+    ast.Eq: operator.eq,
+    ast.NotEq: operator.ne,
+}
 Function: TypeAlias = ast.FunctionDef | ast.AsyncFunctionDef
 # By variable, the nodes that may have defined it; None where none has. No state: unreachable.
 _State: TypeAlias = "dict[str, frozenset[ast.AST | None]] | None"

@@ -10,13 +10,12 @@ from __future__ import annotations
 import ast
 import builtins
 import functools
-import operator
 from collections.abc import Callable
 from types import CodeType
 from typing import Any
 
 from ...core.definitions import definitions, parse
-from ...core.flow import Function, matches_anything
+from ...core.flow import COMPARISONS, Function, matches_anything
 from .lines import Lines
 from .pairs import probe_pairs
 from .phrases import checks_type, phrase
@@ -25,12 +24,7 @@ from .units import Source, Unit
 OUTCOMES = ("value", "true", "false", "none", "raised")
 
 _COMPARISONS: dict[type, Callable[[Any, Any], Any]] = {
-    ast.Lt: operator.lt,
-    ast.LtE: operator.le,
-    ast.Gt: operator.gt,
-    ast.GtE: operator.ge,
-    ast.Eq: operator.eq,
-    ast.NotEq: operator.ne,
+    **COMPARISONS,
     ast.In: lambda item, container: item in container,
     ast.NotIn: lambda item, container: item not in container,
 }

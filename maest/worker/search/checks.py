@@ -94,8 +94,11 @@ def _on_class(campaign: Campaign, cls: type) -> Iterator[Steps]:
             break
     for step in sound[:_MOST_STATES]:
         campaign.inquiry.examine("law", (step,))
-    if sound[1:]:
-        campaign.inquiry.examine("law", tuple(sound))
+    # A law is reported for its first breach, and one among plain values counts for more.
+    plainest = [step for step in sound if not any(isinstance(arg, Node) for arg in step.args)]
+    for group in dict.fromkeys([tuple(plainest), tuple(sound)]):
+        if group[1:]:
+            campaign.inquiry.examine("law", group)
     yield from [()] * len(sound)
 
 
