@@ -59,6 +59,8 @@ class Validity:
             return
         for index, value in enumerate(values):
             parameter = operation.parameter_at(node, index)
+            if not parameter and index >= len(values) - len(node.keywords):
+                self.fit = min(self.fit, Fit.MAYBE)
             if parameter and not self._stands_in(value, parameter.declared):
                 self.fit = min(self.fit, found := fit(value, parameter.declared))
                 self.likeness = min(self.likeness, _likeness(value, parameter, found))
