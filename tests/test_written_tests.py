@@ -140,7 +140,7 @@ def test_the_report_names_the_help_that_would_unlock_code_and_the_tests_use_it(p
     assert "helpers:absent, which fakes names" in project.test("app.py").err
 
 
-def test_no_test_depends_on_equal_constants_or_on_the_order_of_operands(project):
+def test_no_test_depends_on_equal_constants_the_order_of_operands_or_an_objects_life(project):
     project.write(
         "app.py",
         """
@@ -155,6 +155,20 @@ def test_no_test_depends_on_equal_constants_or_on_the_order_of_operands(project)
                     raise ValueError("negative")
                 if n > 9:
                     raise OverflowError("large")
+
+        class Spool:
+            def __init__(self):
+                self._lines = Lines()
+
+            def lines(self):
+                return self._lines
+
+            def __del__(self):
+                self._lines.is_open = False
+
+        class Lines:
+            def __init__(self):
+                self.is_open = True
 
         class Table:
             def __setitem__(self, key: Size, value: Size):

@@ -210,7 +210,7 @@ class Observer:
         except BaseException as error:
             if len(run.results) < len(steps) - 1 or _is_ours(error) or is_violation(error):
                 return {"outcome": "unstable"}
-            trace = origin(error)
+            trace, classes = origin(error), [type(result).__name__ for result in run.results]
             seen = {
                 "outcome": "raised",
                 "exception": exception_name(error),
@@ -231,9 +231,14 @@ class Observer:
                     and fingerprint(run.results[index]) != earlier
                 )
             ]
+            classes = [type(result).__name__ for result in run.results]
+            if self._surroundings.variant % 2:
+                # A test keeps no name for an object that it only uses, so that is finalised.
+                for index in set(range(last)) - set(changed):
+                    run.results[index] = None
             for index in [last, *changed]:
                 found += [(last, c) for c in self._checks.of_object(ref(index), run.results[index])]
-        seen["types"] = [type(result).__name__ for result in run.results]
+        seen["types"] = classes
         seen["specified"] = bool(self._contracts and self._contracts.vouched)
         seen["finishes"] = [run.finishes.get(index, "") for index in range(len(steps))]
         seen["checks"] = [
