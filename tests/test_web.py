@@ -227,6 +227,10 @@ def test_an_archive_gives_only_plain_files_within_the_project():
                 member.type, member.linkname = tarfile.SYMTYPE, "../outside"
             archive.addfile(member, io.BytesIO())
     assert program_files("p.tar.gz", data.getvalue()) == {"a.py": b""}
+    with tarfile.open(fileobj=(data := io.BytesIO()), mode="w:gz") as archive:
+        archive.addfile(tarfile.TarInfo("a" * 100_000))
+    with pytest.raises(UsageError, match="header is past the limit"):
+        program_files("p.tar.gz", data.getvalue())
     assert list(program_files("p.zip", zipped({"p/__init__.py": ""}))) == ["p/__init__.py"]
     for files, said in [
         ({"../a.py": ""}, "leaves"),

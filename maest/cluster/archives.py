@@ -21,10 +21,19 @@ from ..ontology.bundles import check_inside
 from .packing import is_clutter, seems_secret
 
 MOST_ENTRIES, LARGEST_UNPACKED, _LONGEST_NAME = 20_000, 200 << 20, 250
+_LARGEST_HEADER = 64 << 10
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, OSError)
 
 # Its name, its size, and how to open it; None for a folder or a link.
 _Entry = tuple[str, int, Callable[[], IO[bytes] | None] | None]
+
+
+class _Header(tarfile.TarInfo):
+    def _proc_member(self, archive: tarfile.TarFile) -> tarfile.TarInfo:
+        """tarfile's hook for subclasses. It reads an extended header whole, before it is listed."""
+        if not self.isfile() and self.size > _LARGEST_HEADER:
+            raise UsageError(f"a header is past the limit of {_LARGEST_HEADER >> 10} kB")
+        return super()._proc_member(archive)  # type: ignore[misc,no-any-return]
 
 
 def program_files(name: str, data: bytes) -> dict[str, bytes]:
@@ -91,7 +100,7 @@ def _entries(file: IO[bytes]) -> Iterator[_Entry]:
                 yield info.filename, info.file_size, opened if is_file else None
         return
     file.seek(0)
-    with tarfile.open(fileobj=file) as tarred:
+    with tarfile.open(fileobj=file, tarinfo=_Header) as tarred:
         for member in tarred:
             extracted = functools.partial(tarred.extractfile, member)
             yield member.name, member.size, extracted if member.isfile() else None
