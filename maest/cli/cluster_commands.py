@@ -37,18 +37,17 @@ def _log(text: str) -> None:
 def serve(options: Namespace) -> int:
     from ..api import serving
 
-    machine = _machine(options)
-    page = _page(options, machine)
-    serving.serve(Path.cwd(), options.listen, Path(options.dir), machine, page.served)
+    page = _page(options)
+    serving.serve(Path.cwd(), options.listen, Path(options.dir), _machine(options), page.served)
     return 0
 
 
-def _page(options: Namespace, machine: Machine) -> Page:
+def _page(options: Namespace) -> Page:
     from ..project import project_python
     from ..web.server import Page
 
-    python = project_python(Path.cwd(), next(iter(machine.pythons), None))
-    return Page(options.web, options.web_host or (), python, machine.log)
+    python = project_python(Path.cwd(), options.python[0] if options.python else None)
+    return Page(options.web, options.web_host or (), python, _log)
 
 
 def web(options: Namespace) -> int:
@@ -60,8 +59,7 @@ def web(options: Namespace) -> int:
     if options.token:
         print(token_of(profile))
         return 0
-    machine = serving.Machine(pythons=options.python or (), log=_log)
-    serving.attend(profile, _page(options, machine).served)
+    serving.attend(profile, _page(options).served)
     return 0
 
 

@@ -259,13 +259,13 @@ def _is_remark(column: str) -> bool:
 
 def _undefined(function: Any) -> Iterator[str]:
     """A condition that raises rules an input out, so a slip in one would pass unseen."""
-    codes = [function.__code__] if isinstance(function, types.FunctionType) else []
+    if not isinstance(function, types.FunctionType):
+        return
+    codes, known = [function.__code__], function.__globals__.keys() | vars(builtins).keys()
     for code in codes:
         codes += [inner for inner in code.co_consts if isinstance(inner, types.CodeType)]
         for op in dis.get_instructions(code):
-            if op.opname == "LOAD_GLOBAL" and op.argval not in function.__globals__ | vars(
-                builtins
-            ):
+            if op.opname == "LOAD_GLOBAL" and op.argval not in known:
                 yield op.argval
 
 
