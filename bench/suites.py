@@ -32,7 +32,8 @@ class Subject:
         self.edits = int(row["edits"])
         self.arguments = ["-q", *row["pytest_arguments"].split()]
         self.scratch = scratch
-        self.python = environment_with({*TOOLS, release, *row["test_dependencies"].split()} - {"-"})
+        self.dependencies = set(row["test_dependencies"].split()) - {"-"}
+        self.python = environment_with({*TOOLS, release, *self.dependencies})
         self.root = self.python.parent.parent.with_name(release.replace("==", "-"))
         if not self.root.exists():
             pip = [self.python, "-m", "pip", "-q"]

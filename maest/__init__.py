@@ -10,12 +10,14 @@ from .core.errors import MaestError, UsageError
 if TYPE_CHECKING:
     from .api.analyzing import accept, analyze
     from .api.assessing import describe, risk
+    from .api.mutating import mutate
     from .api.prioritizing import order_by_coverage, order_by_history
     from .api.recording import record
     from .api.running import run
     from .api.submitting import attach
     from .api.testing import test
     from .ontology.capabilities import Capability
+    from .ontology.mutation_report import MutationReport
     from .ontology.report import Report, RunReport
     from .testers import Case, Source, Tester, Unit
 
@@ -23,6 +25,7 @@ __all__ = [
     "Capability",
     "Case",
     "MaestError",
+    "MutationReport",
     "Report",
     "RunReport",
     "Source",
@@ -33,6 +36,7 @@ __all__ = [
     "analyze",
     "attach",
     "describe",
+    "mutate",
     "order_by_coverage",
     "order_by_history",
     "record",
@@ -47,6 +51,8 @@ _HOMES = {
     "analyze": ".api.analyzing",
     "accept": ".api.analyzing",
     "run": ".api.running",
+    "mutate": ".api.mutating",
+    "MutationReport": ".ontology.mutation_report",
     "record": ".api.recording",
     "risk": ".api.assessing",
     "describe": ".api.assessing",

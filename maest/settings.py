@@ -13,7 +13,7 @@ from pydantic import Field, ValidationError, field_validator
 
 from .core.errors import UsageError
 from .languages.python.versions import other_version
-from .ontology.program import METHODS, USUAL_METHODS, Aids, Job, SuiteRequest
+from .ontology.program import METHODS, USUAL_METHODS, Aids, Job, MutationRequest, SuiteRequest
 from .ontology.specification import Row, Specification
 from .ontology.statements import Statements
 from .project import project_python, project_settings
@@ -39,6 +39,9 @@ class Settings(Statements, Aids):
     robustness: bool = False
     ignore_suite: bool = False
     criterion: Literal["branch", "def-use"] = "branch"
+
+    fail_under: float = Field(0, ge=0, le=100)
+    timeout: float = Field(1, gt=0, le=LONGEST_BUDGET)
 
     @field_validator("targets", "env", "read", "spec", "methods", "setup", mode="before")
     @classmethod
@@ -109,6 +112,18 @@ def job_for(
     # Before the search, so that none of it is wasted.
     accepted_ids(root)
     return _job(root, settings, confined=confined, **particular, **_allowed(root, settings))
+
+
+def mutation_job_for(
+    root: Path, given: Mapping[str, Any], request: Mapping[str, Any], confined: bool
+) -> Job:
+    """With all the settings of a search, which `--fill` is."""
+    job, settings = (
+        job_for(root, {**given, "spec": []}, confined),
+        _settings(project_settings(root), given),
+    )
+    mutation = MutationRequest(**request, fail_under=settings.fail_under, timeout=settings.timeout)
+    return job.model_copy(update={"mutation": mutation})
 
 
 def analysis_job_for(root: Path, given: Mapping[str, Any]) -> Job:

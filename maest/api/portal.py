@@ -21,7 +21,7 @@ from ..core.errors import MaestError, UsageError
 from ..ontology.bundles import PROJECT
 from ..ontology.jobs import Ending, Follow, JobLine, ListJobs, News, Submit
 from ..ontology.messages import Provider, Search
-from ..ontology.report import AnyReport
+from ..ontology.mutation_report import AnyReport
 from ..roles.client import Client
 from ..settings import new_job_id
 from ..store.accepted import FILE as ACCEPTED

@@ -19,11 +19,13 @@ from ..core.text import counted
 from ..ontology.bundles import OTHER, PROJECT
 from ..ontology.jobs import Ending, ListJobs, Progress, Submit
 from ..ontology.messages import Message
+from ..ontology.mutation_report import AnyReport, MutationReport
 from ..ontology.program import Job, Survey
 from ..ontology.reasoning import Doubt
-from ..ontology.report import AnalysisReport, AnyReport, Report, RunReport
-from ..ontology.tasks import Conclusion
+from ..ontology.report import AnalysisReport, RunReport
+from ..ontology.tasks import Conclusion, MutationResult
 from ..project import StrPath, project_python, project_root
+from ..reports.notes import invocation
 from ..settings import job_for
 from ..store.jobs import Jobs
 from .host import host
@@ -53,10 +55,10 @@ def submit(job: Job, cluster: StrPath, listener: Listener) -> AnyReport:
     start, root, profile = time.monotonic(), Path(job.root), read_profile(Path(cluster))
     if not job.confined:
         raise UsageError("--unconfined is for a cluster's agents to choose; leave it out")
-    if job.suite:
+    if job.suite or job.mutation:
         check_is_top(root)
-        if any(word.startswith(("--junitxml", "--junit-xml")) for word in job.suite.arguments):
-            raise UsageError("pytest's JUnit file would stay on the cluster; use maest's --junit")
+    if job.suite and any(w.startswith(("--junitxml", "--junit-xml")) for w in job.suite.arguments):
+        raise UsageError("pytest's JUnit file would stay on the cluster; use maest's --junit")
 
     async def main(interrupted: asyncio.Event) -> AnyReport:
         packing = asyncio.ensure_future(asyncio.to_thread(_packed, job))
@@ -153,8 +155,11 @@ async def sent(client: Client, job: Job, packed: Packed, listener: Listener) -> 
     is_path = re.compile(r"[/~]|(.*/)?\.\.(/|$)").match
     changes = {
         "targets": tuple(_inside(root, t, "the target") if is_path(t) else t for t in job.targets),
-        "suite": job.suite
-        and job.suite.model_copy(update={"arguments": tuple(map(portable, job.suite.arguments))}),
+        **{
+            name: asked.model_copy(update={"arguments": tuple(map(portable, asked.arguments))})
+            for name, asked in (("suite", job.suite), ("mutation", job.mutation))
+            if asked
+        },
         "out": portable(job.out),
         "against": OTHER * bool(job.against),
         "spec": translated(job.spec, {f"{root}/": f"{PROJECT}/"}),
@@ -186,6 +191,7 @@ def report_from(ending: Ending, folders: dict[str, str], root: Path, out: Path) 
 
 
 def _report(ending: Ending, folders: dict[str, str], root: Path, out: Path) -> AnyReport:
+    from ..mutation.filling import mutation_report_of
     from ..oracles.summary import analysis_of, report_of
 
     if ending.failure and not ending.interrupted:
@@ -200,8 +206,15 @@ def _report(ending: Ending, folders: dict[str, str], root: Path, out: Path) -> A
         return run.model_copy(
             update=details | {"interrupted": run.interrupted or ending.interrupted}
         )
-    conclusion = result if isinstance(result, Conclusion) else Conclusion(survey=Survey())
     here = job.model_copy(update={"root": str(root), "out": str(out)})
+    if job.mutation:
+        tried = (
+            result
+            if isinstance(result, MutationResult)
+            else MutationResult(report=MutationReport(job=job.id))
+        )
+        return mutation_report_of(here, tried, ending.interrupted, (), ending.messages)
+    conclusion = result if isinstance(result, Conclusion) else Conclusion(survey=Survey())
     if job.static:
         return analysis_of(here, conclusion, (), ending.messages)
     return report_of(here, conclusion, ending.interrupted, (), ending.messages)
@@ -213,8 +226,5 @@ def _kept(root: Path, report: AnyReport, seconds: float) -> AnyReport:
         return report
     store = Jobs(root)
     if not store.latest(1, report.job):
-        if isinstance(report, Report):
-            store.begin(report.job, "test", report.targets)
-        else:
-            store.begin(report.job, "run", report.arguments)
+        store.begin(report.job, *invocation(report))
     return store.finish(report, seconds)  # type: ignore[type-var]

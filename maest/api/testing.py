@@ -65,7 +65,11 @@ def test(
     other = None if against is None else os.fspath(against)
     job, store = job_for(project, given | named | how, not unconfined, other), Jobs(project)
     job = job.model_copy(
-        update={"earlier_faults": store.earlier_faults(), "corpus": read_corpus(job)}
+        update={
+            "earlier_faults": store.earlier_faults(),
+            "corpus": read_corpus(job),
+            "survivors": store.survivors(),
+        }
     )
     if cluster is not None:
         from .submitting import Listener, submit

@@ -18,7 +18,7 @@ from ..ontology.bundles import File
 from ..ontology.model import Model
 from ..ontology.program import Job, SuiteRequest
 from ..project import project_settings
-from ..settings import MOST_JOBS, analysis_job_for, job_for, suite_job_for
+from ..settings import MOST_JOBS, analysis_job_for, job_for, mutation_job_for, suite_job_for
 
 TESTS_FOLDER = "maest-tests"
 _SUFFIXES = {"python": ".py", "csv": ".csv", "toml": ".toml"}
@@ -32,7 +32,7 @@ class Upload(NamedTuple):
 class Request(Model):
     """The paper's input form, without its files."""
 
-    command: Literal["test", "run", "analyze"] = "test"
+    command: Literal["test", "run", "analyze", "mutate", "fill"] = "test"
     language: Literal["python"] = "python"
     specification_language: Literal["", "python", "csv", "toml"] = ""
     targets: str = Field(default="", max_length=4000)
@@ -58,7 +58,7 @@ def job_of(
     bundle = read_bundle(
         {
             "files": {name: File(digest) for name, digest in digests.items()},
-            "roots": roots * (request.command == "run"),
+            "roots": roots * (request.command in ("run", "mutate", "fill")),
             "packages": packages,
         }
     )
@@ -77,6 +77,8 @@ def job_of(
         if any(target.startswith(("-", "@")) for target in targets):
             raise UsageError("targets are the files or ids of tests, not options")
         job = suite_job_for(root, given, SuiteRequest(arguments=tuple(targets)), is_remote=True)
+    elif request.command in ("mutate", "fill"):
+        job = mutation_job_for(root, given, {"fill": request.command == "fill"}, confined=True)
     elif request.command == "analyze":
         job = analysis_job_for(root, given)
     else:

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
     from ..ontology.jobs import Progress
     from ..ontology.messages import Message
     from ..ontology.rankings import CoverageOrder, HistoryOrder
-    from ..ontology.report import Report, RunReport
+    from ..ontology.report import RunReport
+    from ..store.jobs import StoredReport
 
 
 def test(options: Namespace) -> int:
@@ -56,6 +57,23 @@ def analyze(options: Namespace) -> int:
     result = analyzing.analyze(
         *options.targets, python=options.python, cluster=options.cluster, on_message=trace
     )
+    deliver(result, options)
+    return result.exit_status
+
+
+def mutate(options: Namespace) -> int:
+    from ..api import mutating
+    from .progress import progress_display
+
+    names = "pytest_arguments changed since survivors only fill fail_under timeout budget out"
+    names += " python jobs seed env read unconfined cluster"
+    with progress_display(plain=options.trace) as show:
+        result = mutating.mutate(
+            *options.targets,
+            **{name: getattr(options, name) for name in names.split()},
+            on_progress=show,
+            on_message=_trace if options.trace else None,
+        )
     deliver(result, options)
     return result.exit_status
 
@@ -215,8 +233,10 @@ def report(options: Namespace) -> int:
     return 0
 
 
-def _summary(result: Report | RunReport) -> str:
-    if result.kind == "report":
+def _summary(result: StoredReport) -> str:
+    if result.kind == "mutation-report":
+        parts = [counted(len(result.mutants), "mutant"), f"{len(result.survivors):,} undetected"]
+    elif result.kind == "report":
         parts = [counted(len(result.units), "unit"), counted(len(result.faults), "fault")]
     else:
         parts = [counted(len(result.tests), "test"), f"{len(result.failures):,} failed"]

@@ -18,23 +18,24 @@ from .options import parser as make_parser
 
 def _options(arguments: list[str]) -> argparse.Namespace:
     parser = make_parser()
-    split = (
-        arguments.index("--") if arguments[:1] == ["run"] and "--" in arguments else len(arguments)
-    )
+    runs_pytest = arguments[:1] in (["run"], ["mutate"])
+    split = arguments.index("--") if runs_pytest and "--" in arguments else len(arguments)
     options, extra = parser.parse_known_args(arguments[:split])
     # argparse takes positional arguments from one place only; they may follow options too.
     listed = {
         "test": "targets",
         "analyze": "targets",
+        "mutate": "targets",
         "run": "pytest_arguments",
         "record": "files",
         "check-tester": "targets",
     }.get(options.command)
     if extra and (not listed or any(word.startswith("-") for word in extra)):
-        hint = "; pytest's own go after --" if options.command == "run" else ""
+        hint = "; pytest's own go after --" * runs_pytest
         parser.error(f"unrecognized arguments: {' '.join(extra)}{hint}")
     if listed:
-        setattr(options, listed, [*getattr(options, listed, ()), *extra, *arguments[split + 1 :]])
+        setattr(options, listed, [*getattr(options, listed, ()), *extra])
+    options.pytest_arguments = [*getattr(options, "pytest_arguments", ()), *arguments[split + 1 :]]
     return options
 
 

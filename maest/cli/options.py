@@ -42,7 +42,8 @@ def parser(paths: object = None) -> argparse.ArgumentParser:
     analyze.add_argument(
         "--paths", action="store_true", help="show each path's condition and outputs"
     )
-    for each in (test, analyze):
+    mutate = _add_mutate(command)
+    for each in (test, analyze, mutate):
         each.add_argument(
             "targets",
             nargs="*",
@@ -70,17 +71,21 @@ def parser(paths: object = None) -> argparse.ArgumentParser:
         metavar="SECONDS",
         help="time for the search (default: by size, up to 60)",
     )
-    option("--out", metavar="DIR", help="where tests are written (default: .maest/tests)")
-    option(
-        "--env", action="append", metavar="NAME", help="let the code see this environment variable"
-    )
-    option("--read", action="append", metavar="PATH", help="let the code read this file or folder")
-    option(
-        "--unconfined",
-        action="store_true",
-        help="run generated calls without the kernel's protection",
-    )
     option("--tester", action="append", metavar="FILE.py:CLASS", help="also ask this tester")
+    for option in (test.add_argument, mutate.add_argument):
+        option("--out", metavar="DIR", help="where tests are written (default: .maest/tests)")
+        option(
+            "--env",
+            action="append",
+            metavar="NAME",
+            help="let the code see this environment variable",
+        )
+        option(
+            "--read", action="append", metavar="PATH", help="let the code read this file or folder"
+        )
+        option(
+            "--unconfined", action="store_true", help="run the code without the kernel's protection"
+        )
 
     run = command("run", "run the existing suite, likeliest failures first")
     run.usage = "maest run [options] [-- PYTEST_ARGS]"
@@ -134,7 +139,7 @@ def parser(paths: object = None) -> argparse.ArgumentParser:
         "job", nargs="?", default="", metavar="JOB", help="its id (default: the latest)"
     )
 
-    for each in (test, analyze, run):
+    for each in (test, analyze, mutate, run):
         option = each.add_argument
         option(
             "--python",
@@ -149,7 +154,7 @@ def parser(paths: object = None) -> argparse.ArgumentParser:
             help="how many processes work at once (default: every core)",
         )
         option("--trace", action="store_true", help="show the agents' messages on standard error")
-    for each in (test, analyze, run, prioritize, risk):
+    for each in (test, analyze, mutate, run, prioritize, risk):
         each.add_argument(
             "--seed", type=int, metavar="N", help="for maest's own random choices (default: 0)"
         )
@@ -162,12 +167,12 @@ def parser(paths: object = None) -> argparse.ArgumentParser:
             "--explain", action="store_true", help="say why each test ran when it did"
         )
     unable = {"junit": [prioritize, risk], "sarif": [prioritize, risk]}
-    unable["cobertura"] = [prioritize, risk, analyze]
-    for each in (test, analyze, run, record, prioritize, risk, report):
+    unable["cobertura"] = [prioritize, risk, analyze, mutate]
+    for each in (test, analyze, mutate, run, record, prioritize, risk, report):
         for name, form in FORMATS.items():
             if each not in unable.get(name, ()):
                 each.add_argument(f"--{name}", metavar="FILE", help=f"also write {form.title}")
-    _add_cluster_commands(command, (test, analyze, run, risk, jobs, report))
+    _add_cluster_commands(command, (test, analyze, mutate, run, risk, jobs, report))
 
     completion = command("completion", "print a shell's completion script")
     completion.add_argument("shell", choices=["bash", "zsh", "tcsh"])
@@ -175,6 +180,33 @@ def parser(paths: object = None) -> argparse.ArgumentParser:
         if paths and str(action.metavar).startswith(("FILE", "DIR", "PATH", "TARGET", "REV")):
             vars(action)["complete"] = paths
     return top
+
+
+def _add_mutate(command: Callable[[str, str], argparse.ArgumentParser]) -> argparse.ArgumentParser:
+    mutate = command("mutate", "find the small faults that the existing suite would miss")
+    mutate.usage = "maest mutate [TARGET ...] [options] [-- PYTEST_ARGS]"
+    option = mutate.add_argument
+    option("--changed", action="store_true", help="mutate only lines changed since the last commit")
+    option(
+        "--since", metavar="REV", help="mutate only lines changed since parting from this branch"
+    )
+    option("--survivors", action="store_true", help="try again only what survived last time")
+    option("--only", action="append", metavar="ID", help="try only this mutant")
+    option("--fill", action="store_true", help="write tests that kill the survivors")
+    option(
+        "--budget",
+        type=float,
+        metavar="SECONDS",
+        help="time for --fill's search (default: by size, up to 60)",
+    )
+    option("--fail-under", type=float, metavar="PERCENT", help="exit with 1 if the score is lower")
+    option(
+        "--timeout",
+        type=float,
+        metavar="SECONDS",
+        help="what a test may take on a mutant, beyond ten times its usual time (default: 1)",
+    )
+    return mutate
 
 
 def _add_cluster_commands(

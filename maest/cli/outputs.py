@@ -13,7 +13,7 @@ from ..reports import formats, styles
 
 if TYPE_CHECKING:
     from ..ontology.model import Model
-    from ..ontology.report import AnyReport
+    from ..ontology.mutation_report import AnyReport
 
 
 def _destinations(options: Namespace) -> dict[str, Path]:
@@ -34,11 +34,14 @@ def check_destinations(options: Namespace) -> None:
 
 def deliver(result: AnyReport, options: Namespace) -> None:
     from ..reports.analysis import analysis_lines
+    from ..reports.mutation import mutation_lines
     from ..reports.run_terminal import run_lines
     from ..reports.terminal import test_lines
 
     if result.kind == "analysis-report":
         lines = analysis_lines(result, getattr(options, "paths", False))
+    elif result.kind == "mutation-report":
+        lines = mutation_lines(result)
     else:
         lines = (
             test_lines(result) if result.kind == "report" else run_lines(result, options.explain)

@@ -22,7 +22,11 @@ class _State:
 
     def update(self, progress: Progress) -> None:
         self._stage = progress.stage or self._stage
-        if progress.cases:
+        if progress.mutants:
+            self._figures = (
+                f", {progress.tried:,}/{progress.mutants:,} tried, {progress.detected:,} detected"
+            )
+        elif progress.cases:
             branches = f"{progress.covered}/{progress.branches} branches"
             self._figures = f", {branches}, {counted(progress.cases, 'case')}"
             if progress.suspects:

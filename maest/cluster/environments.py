@@ -72,6 +72,11 @@ class Interpreter(NamedTuple):
                     (local if origin else pins)[name] = match[2]
         return Packages(python=self.version, pins=pins, local=local), own
 
+    def editable(self) -> list[Path]:
+        """The folders from which packages were installed."""
+        origins = (_origin(record) for folder in self.path for record in folder.glob("*.dist-info"))
+        return [origin for origin in origins if origin and origin.is_absolute() and origin.is_dir()]
+
 
 def _origin(record: Path) -> Path | None:
     """Where it came from, if not from an index; see PEP 610."""

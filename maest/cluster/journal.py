@@ -48,8 +48,7 @@ class Journal:
         self._database.close()
 
     def add(self, job: Job) -> None:
-        command = "run" if job.suite else "analyze" if job.static else "test"
-        row = job.id, job.user, job.project, command, time.time(), "waiting"
+        row = job.id, job.user, job.project, job.command, time.time(), "waiting"
         self._do(
             f"INSERT INTO jobs ({', '.join(_LINE)}, job) VALUES (?, ?, ?, ?, ?, ?, ?)",
             (*row, job.model_dump_json()),

@@ -15,13 +15,12 @@ from ..core.errors import UsageError
 from ..ontology.bundles import MOST_FILES, Bundle, File, check_inside
 from ..ontology.transfer import LARGEST_CONTENT
 from ..sandbox.policy import is_secret
+from ..sandbox.snapshots import CLUTTER
 from .environments import Interpreter
 from .profiles import HEADING
 
 LARGEST_PROJECT = 2 << 30
-_NEVER = re.compile(
-    r"(.*/)?(__pycache__|node_modules|\.git|\.maest|\.\w+_cache|\.hypothesis|\.tox|\.nox)/.*"
-)
+_NEVER = re.compile(f"(.*/)?({CLUTTER})/.*")
 # Other hidden files travel only if git tracks them.
 _SETTINGS = {".coveragerc", ".pytest.ini", ".pytest.toml"}
 # By file, the text that makes it pytest's.
@@ -96,21 +95,24 @@ def pack(root: Path, interpreter: Interpreter, also: Sequence[Path], env: Sequen
         path for record in own for path in map(record.joinpath, ("METADATA", "entry_points.txt"))
     )
     metadata = {f"{p.parent.name}/{p.name}": file_at(p, _read(p)) for p in records if p.exists()}
-    in_environment = [p for p in interpreter.prefixes if p.is_relative_to(root)]
-    roots = [p for p in interpreter.path if not any(map(p.is_relative_to, in_environment))]
-    # An installed project is found by other means than sys.path, which do not travel.
-    roots += [root / "src" if (root / "src").is_dir() else root] * bool(own)
     bundle = Bundle(
         files=files,
         links=links,
         metadata=metadata,
-        roots=tuple(
-            dict.fromkeys(str(p.relative_to(root)) for p in roots if p.is_relative_to(root))
-        ),
+        roots=import_roots(root, interpreter, bool(own)),
         variables={name: os.environ[name] for name in env if name in os.environ},
         packages=packages,
     )
     return Packed(bundle, sources, held_back)
+
+
+def import_roots(root: Path, interpreter: Interpreter, is_installed: bool) -> tuple[str, ...]:
+    """The folders of the project that a copy of it needs on sys.path."""
+    in_environment = [p for p in interpreter.prefixes if p.is_relative_to(root)]
+    roots = [p for p in interpreter.path if not any(map(p.is_relative_to, in_environment))]
+    # An installed project is found by other means than sys.path, which do not travel.
+    roots += [root / "src" if (root / "src").is_dir() else root] * is_installed
+    return tuple(dict.fromkeys(str(p.relative_to(root)) for p in roots if p.is_relative_to(root)))
 
 
 def with_other_version(packed: Packed, folder: Path) -> Packed:

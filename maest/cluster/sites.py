@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from ..languages.python.workbench import Workbench
+from ..mutation.court import Court
 from ..ontology.model import Model
 from ..sandbox.collector import Collector
 
@@ -33,6 +34,7 @@ class Site:
 
     bench: Workbench | None = None
     collector: Collector | None = None
+    court: Court | None = None
     folders: dict[str, str] = field(default_factory=dict)
     # What pytest has printed; and the hash of the tests that it is known to have, in their order.
     log: Path | None = None

@@ -8,14 +8,13 @@ import hashlib
 import itertools
 import os
 import tempfile
-import zlib
 from collections.abc import Awaitable, Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import Lost, UsageError
 from ..languages.python.workbench import Workbench
-from ..ontology.bundles import OTHER, PROJECT, Bundle
+from ..ontology.bundles import OTHER, PROJECT
 from ..ontology.capabilities import Environment
 from ..ontology.program import Job
 from ..sandbox.collector import Collector
@@ -23,12 +22,11 @@ from ..sandbox.jail import Jail
 from ..store.blobs import Blobs
 from . import locks
 from .copies import read_bundle, synchronise
-from .environments import Environments, Interpreter
+from .environments import Environments
+from .habitats import Habitat, court_for, own_site
 from .sites import Site, translated
 
 Fetch = Callable[[Iterable[str]], Awaitable[None]]
-
-_PATH = "/usr/local/bin:/usr/bin:/bin"
 
 
 class Equipment(NamedTuple):
@@ -104,7 +102,8 @@ class Workshop:
         return None
 
     async def _open(self, job: Job, fetch: Fetch, stack: contextlib.AsyncExitStack) -> Site:
-        assert self.equipment
+        if not self.equipment:
+            return await own_site(job, stack)
         state, environments, jail, blobs, jobs = self.equipment
         await fetch([job.bundle])
         bundle = read_bundle(blobs.get(job.bundle))
@@ -122,10 +121,8 @@ class Workshop:
         await asyncio.to_thread(synchronise, installed, bundle.metadata, {}, blobs)
         await asyncio.to_thread(synchronise, other := slot / ".other", bundle.other, {}, blobs)
         site = Site(folders={PROJECT: str(root), OTHER: str(other), **interpreter.folders})
-        roots = [
-            *(str(root / name) for name in bundle.roots),
-            *[str(installed)] * bool(bundle.metadata),
-        ]
+        roots = [*bundle.roots, *[str(installed)] * bool(bundle.metadata)]
+        habitat = Habitat(job.id, jail, interpreter, bundle.variables, roots, [installed])
 
         if job.suite:
             scratch = Path(
@@ -133,8 +130,7 @@ class Workshop:
                     tempfile.TemporaryDirectory(prefix="maest-", ignore_cleanup_errors=True)
                 )
             )
-            variables = _variables(job, bundle, interpreter, scratch, roots)
-            launch = jail.launch(variables, [installed, *interpreter.prefixes], [root, scratch])
+            launch = habitat.launch(root, scratch)
             site.log = slot / ".output"
             site.collector = Collector(interpreter.executable, root, launch, site.log)
             stack.push_async_callback(asyncio.to_thread, site.collector.close)
@@ -157,23 +153,11 @@ class Workshop:
             # All that has travelled may be read.
             allowed = {"confined": jail.enforced, "read": (".",), "env": ()}
             local = translated(job, site.folders).model_copy(update=here | allowed)
-            site.bench = Workbench(local, bundle.variables, roots)
-            stack.push_async_callback(site.bench.close)
+            if job.mutation:
+                site.court = court_for(local, habitat, bundle.packages.key, stack)
+            else:
+                site.bench = Workbench(
+                    local, bundle.variables, [str(root / name) for name in roots]
+                )
+                stack.push_async_callback(site.bench.close)
         return site
-
-
-def _variables(
-    job: Job, bundle: Bundle, interpreter: Interpreter, scratch: Path, roots: list[str]
-) -> dict[str, str]:
-    inherited = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
-    return {
-        **inherited,
-        "PATH": f"{Path(interpreter.executable).parent}:{_PATH}",
-        "HOME": str(scratch),
-        "TMPDIR": str(scratch),
-        "LANG": "C.UTF-8",
-        # The same on every agent, so that each collects a set's items in one order.
-        "PYTHONHASHSEED": str(zlib.crc32(job.id.encode())),
-        **bundle.variables,
-        **({"PYTHONPATH": ":".join(roots)} if roots else {}),
-    }

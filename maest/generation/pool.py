@@ -15,7 +15,11 @@ _SEEDS_A_UNIT, _SEEDS_A_CLASS, _SEEDS_A_MODULE = 60, 40, 25
 
 
 class Pool:
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: Survey, fills: bool = False) -> None:
+        """If it `fills`, only the cases that kill mutants make the suite."""
+        self._fills = fills
+        # By mutant, the case that is kept for it.
+        self.killers: dict[str, str] = {}
         self.ranks = bytearray([Rank.UNREACHED]) * survey.goal_count
         self.suspicions: set[str] = set()
         self._survey = survey
@@ -41,8 +45,11 @@ class Pool:
             for goal in gains:
                 self.ranks[goal] = candidate.rank
             is_known = candidate.case in self._cases
+            kills = [mutant for mutant in candidate.kills if mutant not in self.killers]
+            self.killers |= dict.fromkeys(kills, candidate.case)
             if (
                 candidate.example
+                or (kills and not is_known)
                 or candidate.was_written
                 or ((gains or candidate.stubs) and candidate.goals and not is_known)
             ):
@@ -86,23 +93,33 @@ class Pool:
         )
         return tuple(dict.fromkeys(chosen))
 
+    def written(self, units: Sequence[str]) -> list[str]:
+        """The cases of these units that would be in the suite now."""
+        wanted = set(units)
+        return [candidate.case for candidate in self.suite() if candidate.entry in wanted]
+
     @property
     def cases(self) -> list[Candidate]:
         return list(self._cases.values())
 
     def suite(self, settled: Container[str] = ()) -> list[Candidate]:
-        """The documented examples, and few other cases that reach each goal at its best rank."""
+        """The documented examples, and few other cases that kill mutants or reach each goal."""
         survey = self._survey
         fit = [c for c in self._cases.values() if c.rank < Rank.UNFIT and c.entry in self._chosen]
-        existing = set(survey.reached_by_suite)
+        existing, killers = set(survey.reached_by_suite), set(self.killers.values())
+        if self._fills:
+            return sorted((c for c in fit if c.case in killers), key=self._position)
         suite = [
             c
             for c in fit
             if (
                 c.was_written
                 if c.entry in settled
-                else c.example
-                and not (existing and existing >= survey.branches.intersection(c.goals))
+                else c.case in killers
+                or (
+                    c.example
+                    and not (existing and existing >= survey.branches.intersection(c.goals))
+                )
             )
         ]
         covered = existing.union(*(candidate.goals for candidate in suite))

@@ -50,6 +50,8 @@ class Candidate(Model):
     was_written: bool = False
     # The faulty units that were replaced by stubs as it ran.
     stubs: tuple[str, ...] = ()
+    # The mutants for which it is kept.
+    kills: tuple[str, ...] = ()
 
     @property
     def oracle(self) -> str:
@@ -196,3 +198,5 @@ class TestCase(Model):
     candidate: Candidate
     observation: Observation
     verified: bool = False
+    # Comments on what it is for.
+    purposes: tuple[str, ...] = ()

@@ -9,7 +9,7 @@ from pydantic import Field
 from .model import Model
 from .program import Job
 from .report import Exchange, RunReport
-from .tasks import Conclusion
+from .tasks import Conclusion, MutationResult
 
 State = Literal["waiting", "running", "finished", "cancelled", "failed"]
 
@@ -22,6 +22,9 @@ class Progress(Model):
     branches: int = 0
     cases: int = 0
     suspects: int = 0
+    mutants: int = 0
+    tried: int = 0
+    detected: int = 0
 
 
 class Submit(Model):
@@ -65,7 +68,9 @@ class Ending(Model):
     """With no `result`, `failure` says why; `usage` when the user can put it right."""
 
     job: Job
-    result: Conclusion | RunReport | None = Field(default=None, discriminator="kind")
+    result: Conclusion | RunReport | MutationResult | None = Field(
+        default=None, discriminator="kind"
+    )
     failure: str = ""
     usage: bool = False
     interrupted: bool = False

@@ -15,7 +15,16 @@ from .model import Model
 from .specification import Specification
 from .statements import Statements
 
-USUAL_METHODS = ("partition", "random", "search", "path", "laws", "performance", "reliability")
+USUAL_METHODS = (
+    "partition",
+    "random",
+    "search",
+    "path",
+    "laws",
+    "performance",
+    "reliability",
+    "mutation",
+)
 METHODS = (*USUAL_METHODS, "robustness")
 
 
@@ -25,6 +34,20 @@ class SuiteRequest(Model):
     arguments: tuple[str, ...] = ()
     changed: bool = False
     replay: tuple[tuple[str, ...], ...] | None = None
+
+
+class MutationRequest(Model):
+    """Makes a job one of mutation testing. `arguments` are pytest's."""
+
+    arguments: tuple[str, ...] = ()
+    # Only the mutants in these ranges of lines, by file; and only those with these ids.
+    lines: dict[str, tuple[tuple[int, int], ...]] | None = None
+    only: tuple[str, ...] | None = None
+    fill: bool = False
+    fail_under: float = 0.0
+    timeout: float = 1.0
+    # Tests that maest has written, by path, to be put into the copies.
+    added: dict[Annotated[str, Field(pattern=r"^maest-fill/\w+\.py$")], str] = {}
 
 
 _Callable = Annotated[str, Field(pattern=r"^[^\W\d][\w.]*:[^\W\d][\w.]*$")]
@@ -55,6 +78,11 @@ class Job(Model):
     env: tuple[str, ...] = ()
     read: tuple[str, ...] = ()
     suite: SuiteRequest | None = None
+    mutation: MutationRequest | None = None
+    # The ids of mutants that the project's own tests are known to miss. A job that `fills` writes
+    # tests for nothing else.
+    survivors: tuple[str, ...] = ()
+    fills: bool = False
     statements: Statements = Statements()
     spec: Specification = Specification()
     # The folder that holds the other version.
@@ -74,6 +102,18 @@ class Job(Model):
     project: str = Field(default="", pattern=r"^[\w.-]{0,100}$")
     bundle: str = Field(default="", pattern="^([0-9a-f]{64})?$")
     environment: Environment = Environment()
+
+    @property
+    def command(self) -> str:
+        return (
+            "run"
+            if self.suite
+            else "mutate"
+            if self.mutation
+            else "analyze"
+            if self.static
+            else "test"
+        )
 
 
 class Problem(Model):

@@ -257,6 +257,3 @@ class RunReport(Model):
         if self.pytest_status in (_USAGE_ERROR, _NOTHING_COLLECTED) and not self.failures:
             return 2
         return int(bool(self.failures or self.pytest_status))
-
-
-AnyReport = Report | RunReport | AnalysisReport

@@ -6,12 +6,13 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from . import learning, suite
+from . import learning, mutation, suite
 from .analysis import Analyse, Analysis
 from .capabilities import Capability
 from .corpus import Corpus
 from .evidence import Assignment, Candidate, Claim, DocstringRun, Effort, Incident, Replay, TestCase
 from .model import Model
+from .mutation_report import MutationReport
 from .program import Job, Survey
 from .rankings import RiskReport
 from .report import RunReport, TesterResult
@@ -49,6 +50,14 @@ class Conclusion(Model):
     tests: tuple[TestCase, ...] = ()
     tally: Tally = Tally()
     analysis: Analysis = Analysis()
+
+
+class MutationResult(Model):
+    """`fill` has the tests that kill survivors, which are the user's side to write."""
+
+    kind: Literal["mutation-result"] = "mutation-result"
+    report: MutationReport
+    fill: Conclusion | None = None
 
 
 class Inspect(Model):
@@ -104,6 +113,15 @@ class Gain(Model):
     refusals: tuple[str, ...] = ()
 
 
+class Quarry(Model):
+    """The mutants to kill: the `survivors`; and unless it `fills`, any outside the `covered` goals."""
+
+    killed: tuple[str, ...]
+    survivors: tuple[str, ...]
+    covered: tuple[int, ...]
+    fills: bool
+
+
 class Propose(Model):
     """`ranks` has a digit for each goal, saying how well it is reached already."""
 
@@ -117,6 +135,7 @@ class Propose(Model):
     examples_taken: tuple[str, ...]
     given: tuple[Suggestion, ...] = ()
     recalled: tuple[Candidate, ...] = ()
+    quarry: Quarry | None = None
 
 
 class Proposals(Model):
@@ -178,13 +197,15 @@ Work = (
     | suite.FindClues | ShowUnits | Suggest | Analyse
     | suite.CloseLanes | suite.Publish | suite.EndRun | suite.Learn | learning.Assess
     | learning.PredictProneness | learning.PredictPriorities | learning.ObserveTests
-    | learning.Blame
+    | learning.Blame | mutation.MakeMutants | mutation.TakeBaseline | mutation.TryMutants
+    | mutation.Train
 )  # fmt: skip
 Result = (
     Conclusion | Survey | Verdicts | Gain | Proposals | Selection | Evidence | Expectations
     | suite.Suite | suite.Order | suite.Changes | suite.Attempts | suite.Learned | RunReport
     | suite.Clues | UnitViews | Suggestions | Analysis
     | learning.Risks | learning.Priorities | learning.Blame | RiskReport
+    | mutation.Mutants | mutation.Baseline | mutation.Fates | MutationResult
 )  # fmt: skip
 
 

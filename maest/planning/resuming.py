@@ -15,7 +15,17 @@ _LEAST_BUDGET = 2.0
 
 def settings_of(job: Job, survey: Survey) -> str:
     stated = job.model_dump_json(
-        include={"seed", "methods", "criterion", "spec", "aids", "env", "read", "ignores_suite"}
+        include={
+            "seed",
+            "methods",
+            "criterion",
+            "spec",
+            "aids",
+            "env",
+            "read",
+            "ignores_suite",
+            "survivors",
+        }
     )
     return hashlib.sha256((stated + survey.context).encode()).hexdigest()[:16]
 
@@ -57,7 +67,9 @@ def corpus_after(
 ) -> Corpus:
     written = {test.candidate.case for test in tests}
     cases = tuple(
-        case.model_copy(update={"goals": (), "names": {}, "was_written": case.case in written})
+        case.model_copy(
+            update={"goals": (), "names": {}, "kills": (), "was_written": case.case in written}
+        )
         for case in found.cases
     )
     # A caller of a faulty unit has its verdict only from a search with the stub.

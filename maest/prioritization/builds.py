@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.names import NameIndex, subject_of
 from ..records.histories import Build
 from .agents.blame import broken_shares
 from .agents.cases import Forecast, Links, Situation, TestCaseAgents
 from .agents.modules import ModuleAgents, Proneness
-from .names import NameIndex, subject_of
 
 # Clocks round a short test down to nothing. This share of the mean duration is added to each.
 _OVERHEAD = 0.003

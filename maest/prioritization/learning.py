@@ -55,7 +55,9 @@ def learn(
         standings.append(Result(result.id, attempt.outcome, attempt.seconds, message, instability))
         # A pass that held is replaced by this one, or has just been proved wrong.
         holding = impact.holding if impact else []
-        others = [p.row for p in impacts.history.passes.get(result.id, ()) if p.row not in holding]
+        earlier = impacts.history.passes.get(result.id, ())
+        holding = holding + [p.row for p in earlier if p.is_provisional and not attempt.is_failure]
+        others = [p.row for p in earlier if p.row not in holding]
         superseded += holding + others[PASSES_KEPT - 1 :]
         if result.facts and not attempt.is_failure:
             passes[result.id] = Pass(

@@ -62,6 +62,8 @@ def _assess(standing: Standing | None, impact: Impact | None) -> Assessment:
         return Assessment(f"nothing is known of what it depends on{note}")
     if impact.holding:
         return Assessment(f"nothing that it depends on has changed{note}", False, has_failed)
+    if impact.nearest.is_provisional and not impact.own:
+        return Assessment(f"only `maest mutate` has run it{note}")
     return Assessment(_because(impact.own or impact.shared) + note)
 
 

@@ -12,7 +12,8 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from ..core.errors import UsageError
 from ..core.text import printable
-from ..ontology.report import AnyReport, SourceCoverage
+from ..ontology.mutation_report import AnyReport
+from ..ontology.report import SourceCoverage
 from .notes import relative
 from .seals import BLANK
 from .sources import coverage_of

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..core.text import printable
-from ..ontology.report import AnyReport
+from ..ontology.mutation_report import AnyReport
 from .notes import notes_of
 
 # GitHub shows no more for a job.

@@ -1,4 +1,4 @@
-"""A report as JUnit XML: a case for each test, each unit, or each anomaly."""
+"""A report as JUnit XML: a case for each test, unit, mutant or anomaly."""
 
 from __future__ import annotations
 
@@ -9,7 +9,10 @@ from typing import NamedTuple
 from xml.etree import ElementTree
 
 from ..core.text import printable
-from ..ontology.report import AnalysisReport, AnyReport, Fault, Report, RunReport
+from ..ontology.mutation import DETECTED, UNDETECTED
+from ..ontology.mutation_report import AnyReport, MutationReport
+from ..ontology.report import AnalysisReport, Fault, Report, RunReport
+from .mutation import standing
 from .notes import account, notes_of, relative, troubles
 from .seals import BLANK
 
@@ -31,6 +34,8 @@ def text(report: AnyReport, root: Path) -> str:
         name, cases = "pytest", list(_of_run(report))
     elif report.kind == "report":
         name, cases = "maest", list(_of_units(report, root))
+    elif report.kind == "mutation-report":
+        name, cases = "maest", list(_of_mutants(report))
     else:
         name, cases = "maest", list(_of_anomalies(report, root))
     cases += [_Case("maest", what, "error", what) for what in troubles(report)]
@@ -75,6 +80,20 @@ def _of_units(report: Report, root: Path) -> Iterator[_Case]:
             yield _Case(owner, name)
         else:
             yield _Case(owner, name, "skipped", verdicts[unit].replace("_", " "))
+
+
+def _of_mutants(report: MutationReport) -> Iterator[_Case]:
+    for file, mutant in report.mutants:
+        name = f"line {mutant.location.start.line}: {mutant.description} [{mutant.id}]"
+        tag = (
+            None
+            if mutant.status in DETECTED
+            else "failure"
+            if mutant.status in UNDETECTED
+            else "skipped"
+        )
+        diff = "\n".join(report.files[file].diff(mutant)) if tag else ""
+        yield _Case(file, name, tag, standing(report, mutant), diff)
 
 
 def _of_anomalies(report: AnalysisReport, root: Path) -> Iterator[_Case]:

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..core.text import counted, printable
+from ..ontology.mutation_report import AnyReport
 from ..ontology.rankings import CoverageOrder, HistoryOrder, RiskReport
-from ..ontology.report import AnyReport
 from .notes import Note, notes_of, outcome, troubles
 from .rankings import order_summary
 from .seals import BLANK

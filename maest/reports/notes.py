@@ -12,7 +12,9 @@ from typing import Literal, NamedTuple
 
 from ..core.text import counted
 from ..ontology.analysis import Anomaly
-from ..ontology.report import AnyReport, Fault, RunReport
+from ..ontology.mutation_report import AnyReport, MutationReport
+from ..ontology.report import Fault, RunReport
+from .mutation import score_of, standing
 
 Level = Literal["error", "warning", "note"]
 
@@ -33,6 +35,15 @@ def relative(file: str, root: Path) -> str:
     return file.removeprefix(f"{root}/")
 
 
+def invocation(report: AnyReport) -> tuple[str, tuple[str, ...]]:
+    """The command that gave it, and what that was asked about."""
+    if report.kind == "run-report":
+        return "run", report.arguments
+    if report.kind == "analysis-report":
+        return "analyze", ()
+    return "test" if report.kind == "report" else "mutate", report.targets
+
+
 def outcome(report: AnyReport) -> str:
     if report.kind == "run-report":
         counts = Counter(test.outcome for test in report.tests)
@@ -40,10 +51,12 @@ def outcome(report: AnyReport) -> str:
         said = said or "No tests ran"
     elif report.kind == "report":
         said = f"{counted(len(report.faults), 'fault')} in {counted(len(report.units), 'unit')}"
+    elif report.kind == "mutation-report":
+        said = score_of(report)
     else:
         said = counted(len(report.anomalies), "anomaly", "anomalies")
     if report.kind != "run-report" and report.problems:
-        is_empty = not (report.units if report.kind == "report" else report.metrics)
+        is_empty = not any(getattr(report, part, ()) for part in ("units", "metrics", "files"))
         left = f"{counted(len(report.problems), 'target')} could not be checked"
         said = "Nothing could be checked" if is_empty else f"{said}; {left}"
     said += ", with work left undone" * bool(report.undone)
@@ -53,7 +66,7 @@ def outcome(report: AnyReport) -> str:
 def troubles(report: AnyReport) -> list[str]:
     """What kept the job from being done in full."""
     problems = () if report.kind == "run-report" else report.problems
-    verb = "test" if report.kind == "report" else "analyse"
+    verb = invocation(report)[0].replace("analyze", "analyse")
     return [
         *(f"Cannot {verb} {problem.target}: {problem.message}" for problem in problems),
         *(f"maest left work undone: {what}" for what in report.undone),
@@ -64,6 +77,8 @@ def notes_of(report: AnyReport, root: Path) -> list[Note]:
     """The gravest first."""
     if report.kind == "run-report":
         notes = list(_of_run(report, root))
+    elif report.kind == "mutation-report":
+        notes = list(_of_survivors(report))
     elif report.kind == "report":
         notes = [
             *(_of_fault(fault, "error") for fault in report.faults),
@@ -89,6 +104,15 @@ def _of_fault(fault: Fault, level: Level) -> Note:
 def _of_anomaly(found: Anomaly, level: Level) -> Note:
     title = f"{found.kind.replace('_', ' ')} in {found.unit}".removesuffix(" in ")
     return Note(level, found.kind, found.file, found.line, title, found.message, found.id)
+
+
+def _of_survivors(report: MutationReport) -> Iterator[Note]:
+    level: Level = "error" if report.misses_gate else "warning"
+    for file, mutant in sorted(report.survivors, key=lambda found: found[1].status != "Survived"):
+        rule = "surviving_mutant" if mutant.status == "Survived" else "uncovered_mutant"
+        title = f"Mutant {standing(report, mutant)}: {mutant.description}"
+        diff = "\n".join(report.files[file].diff(mutant))
+        yield Note(level, rule, file, mutant.location.start.line, title, diff, mutant.id)
 
 
 def _of_run(report: RunReport, root: Path) -> Iterator[Note]:

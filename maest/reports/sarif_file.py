@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
-from ..ontology.report import AnyReport
+from ..ontology.mutation_report import AnyReport
 from .notes import Note, notes_of, troubles
 from .seals import BLANK
 

@@ -8,7 +8,8 @@ from collections import defaultdict
 from importlib.util import decode_source
 from pathlib import Path
 
-from ..ontology.report import AnyReport, SourceCoverage
+from ..ontology.mutation_report import AnyReport
+from ..ontology.report import SourceCoverage
 
 
 def coverage_of(report: AnyReport) -> list[SourceCoverage]:

@@ -35,7 +35,7 @@ def test_lines(report: Report) -> Iterator[Line]:
         yield from lines
 
 
-def _near(path: str) -> str:
+def near(path: str) -> str:
     relative = os.path.relpath(path)
     return path if relative.startswith("..") else relative
 
@@ -50,7 +50,7 @@ def _fault(fault: Fault) -> Iterator[Line]:
     yield f"FAULT {fault.unit} {fault.headline}", RED
     yield from _labelled(
         "at",
-        f"{_near(fault.file)}:{fault.line} ({fault.context} test{stubs})",
+        f"{near(fault.file)}:{fault.line} ({fault.context} test{stubs})",
     )
     yield from _labelled("call", fault.call)
     yield from _labelled("expected", fault.expected)
@@ -59,7 +59,7 @@ def _fault(fault: Fault) -> Iterator[Line]:
     for call in fault.also[:_MOST_LISTED]:
         yield from _labelled("also", call.splitlines()[-1])
     if fault.reproducer:
-        yield from _labelled("rerun", f"pytest {shlex.quote(_near(fault.reproducer))}")
+        yield from _labelled("rerun", f"pytest {shlex.quote(near(fault.reproducer))}")
     if fault.id:
         yield from _labelled("if meant", f"maest accept {fault.id}")
 
@@ -72,7 +72,7 @@ def _contradiction(found: Fault) -> Iterator[Line]:
 
 def anomaly_line(anomaly: Anomaly) -> str:
     kind = anomaly.kind.replace("_", " ")
-    return f"{_near(anomaly.file)}:{anomaly.line}: {kind}: {anomaly.message} [{anomaly.id}]"
+    return f"{near(anomaly.file)}:{anomaly.line}: {kind}: {anomaly.message} [{anomaly.id}]"
 
 
 def _worth_a_look(report: Report) -> Iterator[Line]:
@@ -80,7 +80,7 @@ def _worth_a_look(report: Report) -> Iterator[Line]:
     if report.worth_a_look or unconfirmed:
         yield "Worth a look, though not counted as faults:", YELLOW
     for found in report.worth_a_look[:_MOST_LISTED]:
-        yield f"  {_near(found.file)}:{found.line}: {found.unit} {found.headline} [{found.id}]", ""
+        yield f"  {near(found.file)}:{found.line}: {found.unit} {found.headline} [{found.id}]", ""
         if found.call:
             call = printable("; ".join(found.call.splitlines()), 120)
             yield f"      {call} -> {printable(found.actual, 100)}", ""
@@ -103,10 +103,10 @@ def _stopped(report: Report) -> Iterator[Line]:
     if more := stops[_MOST_STOPS:]:
         yield f"  and {len(more)} more, which --json lists", ""
     if limited := sorted({stop.unit for stop in report.stopped if stop not in stops}):
-        yield f"Some calls timed out or ran out of memory in {_listed(limited)}", ""
+        yield f"Some calls timed out or ran out of memory in {listed(limited)}", ""
 
 
-def _listed(names: list[str]) -> str:
+def listed(names: list[str]) -> str:
     more = f" and {len(names) - _MOST_LISTED} more" if names[_MOST_LISTED:] else ""
     return ", ".join(names[:_MOST_LISTED]) + more
 
@@ -120,14 +120,14 @@ def _trouble(report: Report) -> Iterator[Line]:
 def _written(report: Report) -> Iterator[Line]:
     for file in report.files:
         if file.instead_of:
-            kept, written = _near(file.instead_of), _near(file.path)
+            kept, written = near(file.instead_of), near(file.path)
             yield f"Kept {kept}, which is not as maest wrote it; see {written}", YELLOW
     if suites := [file for file in report.files if not file.reproducers]:
         tests, verified = sum(f.tests for f in suites), sum(f.verified for f in suites)
         place = suites[0].path if len(suites) == 1 else os.path.dirname(suites[0].path)
         basis = f"{verified} verified, {tests - verified:,} recorded as they run today"
         yield f"Wrote {counted(tests, 'test')}: {basis}", ""
-        yield from _labelled("run", f"pytest {shlex.quote(_near(place))}")
+        yield from _labelled("run", f"pytest {shlex.quote(near(place))}")
 
 
 def _totals(report: Report) -> Iterator[Line]:
@@ -136,11 +136,11 @@ def _totals(report: Report) -> Iterator[Line]:
     if not report.units:
         return
     if untested := [unit.name for unit in report.units if unit.verdict == "not_run"]:
-        yield f"No test reaches {_listed(untested)}", ""
+        yield f"No test reaches {listed(untested)}", ""
     for hint in report.hints:
         entry = f'"{hint.subject}" = "module:function"'
         gain = f"{counted(hint.branches, 'branch', 'branches')} in " * bool(hint.branches)
-        gain += _listed(list(hint.units))
+        gain += listed(list(hint.units))
         yield (
             f"To reach {gain}, add under [tool.maest.{hint.setting}]: {entry}",
             "",
@@ -158,7 +158,7 @@ def _totals(report: Report) -> Iterator[Line]:
     if report.def_use:
         yield f"Covered {report.def_use.covered} of {report.def_use.pairs} def-use pairs", ""
     if stubbed := [unit.name for unit in report.units if unit.stubs and unit.verdict == "passed"]:
-        yield f"Passed with a stub in place of a faulty unit: {_listed(stubbed)}", ""
+        yield f"Passed with a stub in place of a faulty unit: {listed(stubbed)}", ""
     counts = Counter(unit.verdict for unit in report.units)
     verdicts = ", ".join(
         f"{counts[verdict]} {words}"

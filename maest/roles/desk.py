@@ -25,7 +25,7 @@ from ..ontology.messages import Cancel, Done, Message, Reason, Release, Search
 from ..ontology.program import Job
 from ..ontology.rankings import RiskReport
 from ..ontology.report import RunReport
-from ..ontology.tasks import Brief, Conclusion, Plan
+from ..ontology.tasks import Brief, Conclusion, MutationResult, Plan
 from ..prioritization.fuzzy.rules import PROJECT_RULES
 from ..society.member import HEARTBEAT_SECONDS, Member, NotUnderstood
 from ..society.transcript import Transcript
@@ -173,10 +173,10 @@ class Desk(Member):
         running.wake()
         self._start_more()
 
-    async def _plan(self, job: Job, stop: asyncio.Event) -> Conclusion | RunReport:
+    async def _plan(self, job: Job, stop: asyncio.Event) -> Conclusion | RunReport | MutationResult:
         bundle = read_bundle(await self.content(job.bundle))
         job = job.model_copy(update={"environment": bundle.packages.environment()})
-        if job.suite:
+        if job.suite or job.mutation:
             # The module agents measure the source, and the project may have rules of its own.
             files = {
                 n: f for n, f in bundle.files.items() if n.endswith(".py") or n == PROJECT_RULES
@@ -196,6 +196,10 @@ class Desk(Member):
             if job.suite:
                 return await self.delegate(
                     needs.REGRESSION_PLANNING, brief, Plan(), RunReport, needs.NO_LIMIT
+                )
+            if job.mutation:
+                return await self.delegate(
+                    needs.MUTATION_PLANNING, brief, Plan(), MutationResult, needs.NO_LIMIT
                 )
             return await self.delegate(needs.PLANNING, brief, Plan(), Conclusion, needs.NO_LIMIT)
         finally:

@@ -46,6 +46,7 @@ _STALL_SECONDS, _BETWEEN_SOLVER_TURNS = 0.25, 2.0
 _SOLVER_START_SECONDS, _SOLVER_SECONDS_A_UNIT = 0.15, 0.1
 _MOST_UNITS_A_SWEEP = 40
 _RECALL_SECONDS = 600
+_FILLING_SHARE, _SHORTEST_ROUND = 0.8, 1.0
 
 
 @dataclass
@@ -64,6 +65,7 @@ class _Campaign:
     stubbed: dict[str, tuple[str, ...]] = field(default_factory=dict)
     solver_due: float = 0.0
     settled: set[str] = field(default_factory=set)
+    hunted_out: set[str] = field(default_factory=set)
     found: list[Candidate] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
     failures: list[str] = field(default_factory=list)
@@ -103,9 +105,13 @@ class DynamicTesting(Member):
             if work.anomalous:
                 campaign.ledger.want(work.anomalous)
             left = functools.partial(_time_left, campaign, end, work.seconds)
-            await self._in_lanes(campaign, entries, lambda: left() - work.seconds * _CHECKS_BEGIN)
-            await self._check(campaign, entries, left, work.seconds)
-            await self._in_lanes(campaign, entries, left)
+            later = work.seconds * (_FILLING_SHARE if job.fills else _CHECKS_BEGIN)
+            await self._in_lanes(campaign, entries, lambda: left() - later)
+            if job.fills:
+                await self._fill(campaign, entries, left)
+            else:
+                await self._check(campaign, entries, left, work.seconds)
+                await self._in_lanes(campaign, entries, left)
         else:
             await self._in_lanes(campaign, entries, lambda: end - time.monotonic())
         if work.last:
@@ -190,6 +196,19 @@ class DynamicTesting(Member):
         turn = _solver_turn(campaign, units, idle, (end - time.monotonic()) / 3)
         if turn and self._goes_on(campaign):
             await self._give(campaign, turn)
+        await self._sweep(campaign, units, end)
+
+    async def _fill(
+        self, campaign: _Campaign, units: list[str], time_left: Callable[[], float]
+    ) -> None:
+        """In rounds, each of the units that still lead to a survivor."""
+        while units and self._goes_on(campaign) and (left := time_left()) > _SHORTEST_ROUND / 4:
+            seconds = min(left, max(left / 3, _SHORTEST_ROUND))
+            await self._sweep(campaign, units, time.monotonic() + seconds)
+            units = [unit for unit in units if unit not in campaign.hunted_out]
+
+    async def _sweep(self, campaign: _Campaign, units: list[str], end: float) -> None:
+        staff = campaign.staff
         size = min(_MOST_UNITS_A_SWEEP, -(-len(units) // staff.lanes)) or 1
         waiting = [
             (t, units[at : at + size])
@@ -224,7 +243,9 @@ class DynamicTesting(Member):
         )
         is_search = work.tester in campaign.staff.claims and not work.given
         campaign.ledger.settle(turn, gain.efforts if is_search else (), gain.ranks)
-        campaign.judging.suspects += gain.suspects
+        campaign.judging.suspects += () if campaign.brief.job.fills else gain.suspects
+        if work.method.method == needs.KILLING:
+            campaign.hunted_out.update(effort.unit for effort in gain.efforts if effort.exhausted)
         if work.given and gain.cases > campaign.cases:
             # An add-on tester may be new, or know more than it did.
             campaign.settled.discard(work.assignments[0].unit)

@@ -9,6 +9,7 @@ from ..cluster.sites import Site
 from ..core.errors import UsageError
 from ..languages.python.replaying import execute
 from ..languages.python.suite_running import SuiteWork, carry_out
+from ..ontology.mutation import TakeBaseline, TryMutants
 from ..ontology.program import Survey
 from ..ontology.suggestions import ShowUnits, UnitViews
 from ..ontology.suite import Attempts, CheckFacts, RunTests, Suite
@@ -28,6 +29,10 @@ class Execution(Working):
     async def work(self, site: Site, task: Task, work: Work) -> Result:
         if isinstance(work, SuiteWork):
             return await self._run(site, task, work)
+        if site.court and isinstance(work, TakeBaseline):
+            return await site.court.baseline(work.files)
+        if site.court and isinstance(work, TryMutants):
+            return await site.court.try_mutants(work, self.cancelled[task.brief.job.id])
         if not (bench := site.bench):
             raise NotUnderstood
         match work:

@@ -192,6 +192,8 @@ def _check_right(sender: str, offer: Capability) -> None:
     rights += ["test_coverage_measurement"] * any(
         o.type == "coverage_measurement" for o in offer.outputs
     )
+    # Mutants are code, which others will run.
+    rights += ["test_execution"] * any(o.type == "object_under_test" for o in offer.outputs)
     rights += ["dynamic_testing"] * (offer.method == "static_coordination")
     for right in rights:
         if not may(sender, right):

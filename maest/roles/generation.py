@@ -14,6 +14,7 @@ from ..ontology.tasks import (
     Generate,
     Proposals,
     Propose,
+    Quarry,
     Result,
     Select,
     Selection,
@@ -47,7 +48,7 @@ class TestGeneration(Member):
     async def perform(self, task: Task) -> Result:
         job, survey = task.brief.job.id, await self.survey(task.brief)
         if job not in self._collections:
-            collection = self._collections[job] = _Collection(Pool(survey))
+            collection = self._collections[job] = _Collection(Pool(survey, task.brief.job.fills))
             # What was found before a restart of the coordinator.
             for note in self.society.journal.notes(job) if self.society.journal else ():
                 collection.suspects += collection.pool.merge(
@@ -68,13 +69,23 @@ class TestGeneration(Member):
     async def _generate(self, collection: _Collection, brief: Brief, work: Generate) -> Gain:
         pool = collection.pool
         collection.turns += 1
+        units, job = [assignment.unit for assignment in work.assignments], brief.job
+        seeds, quarry = pool.seeds(units, collection.turns), None
+        if work.method.method == needs.KILLING:
+            seeds = tuple(dict.fromkeys([*pool.written(units), *seeds]))
+            covered = (await self.survey(brief)).reached_by_suite
+            quarry = Quarry(
+                killed=tuple(pool.killers),
+                survivors=job.survivors,
+                covered=covered,
+                fills=job.fills,
+            )
         request = Propose(
             assignments=work.assignments,
             seconds=work.seconds,
             seed=f"{brief.job.seed}/{collection.turns}",
-            seeds=pool.seeds(
-                [assignment.unit for assignment in work.assignments], collection.turns
-            ),
+            seeds=seeds,
+            quarry=quarry,
             ranks=pack(pool.ranks),
             suspicions=tuple(pool.suspicions),
             examples_taken=tuple(collection.examples_taken),

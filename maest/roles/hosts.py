@@ -5,6 +5,7 @@ A hosted agent's address is its host's name, a slash, and its module's path or i
 
 from __future__ import annotations
 
+import asyncio
 from pathlib import Path
 from typing import ClassVar, Generic, TypeVar
 
@@ -18,6 +19,7 @@ from ..ontology.learning import (
     PredictProneness,
 )
 from ..ontology.messages import Message, Reason
+from ..ontology.mutation import Train
 from ..ontology.program import Job
 from ..ontology.rankings import RiskReport
 from ..ontology.suite import Learned
@@ -26,6 +28,7 @@ from ..prioritization.agents.cases import Situation
 from ..prioritization.project.cases import ProjectTests
 from ..prioritization.project.learner import start_learner
 from ..prioritization.project.modules import ProjectModules
+from ..prioritization.project.training import train
 from ..society.member import Member, NotUnderstood
 from . import needs
 
@@ -122,4 +125,8 @@ class TestCaseHost(_Host[ProjectTests]):
                 return self._waiting.pop(job.id).observe(work)
             case Assess():
                 return ProjectTests(job).assess()
+            case Train() as lessons:
+                if await asyncio.to_thread(train, Path(job.root), lessons):
+                    start_learner(Path(job.root))
+                return Learned()
         raise NotUnderstood

@@ -8,21 +8,23 @@ from typing import TypeVar
 
 from ..cluster.addresses import FACILITATOR, INTERFACE
 from ..core.errors import MaestError
+from ..mutation.filling import mutation_report_of
 from ..ontology.capabilities import Capability
 from ..ontology.jobs import Progress
 from ..ontology.learning import Assess, Describe
 from ..ontology.messages import Cancel, Message
+from ..ontology.mutation_report import MutationReport
 from ..ontology.program import Job
 from ..ontology.rankings import Profile, RiskReport
 from ..ontology.report import AnalysisReport, Report, RunReport
-from ..ontology.tasks import Brief, Conclusion, Plan
+from ..ontology.tasks import Brief, Conclusion, MutationResult, Plan
 from ..oracles.summary import analysis_of, report_of
 from ..society.member import Member, NotUnderstood
 from ..society.transcript import Transcript
 from . import needs
 
 T = TypeVar("T")
-R = TypeVar("R", Report, RunReport, AnalysisReport)
+R = TypeVar("R", Report, RunReport, AnalysisReport, MutationReport)
 
 
 class Interface(Member):
@@ -77,6 +79,13 @@ class Interface(Member):
         conclusion = await self._plan(needs.PLANNING, job, Conclusion, stop)
         interrupted = self.cancelled[job.id].is_set()
         report = report_of(job, conclusion, interrupted, self.society.failures, self.society.sent)
+        return self._with_transcript(report, job)
+
+    async def mutate(self, job: Job, stop: asyncio.Event) -> MutationReport:
+        result = await self._plan(needs.MUTATION_PLANNING, job, MutationResult, stop)
+        report = mutation_report_of(
+            job, result, stop.is_set(), self.society.failures, self.society.sent
+        )
         return self._with_transcript(report, job)
 
     async def analyse(self, job: Job, stop: asyncio.Event) -> AnalysisReport:

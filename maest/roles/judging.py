@@ -53,7 +53,9 @@ class Judging:
         self.suspects = [suspect for suspect in self.suspects if suspect not in due]
         execute = Execute(
             suspects=tuple(due),
-            docstrings=() if self._brief.job.against else self._docstrings(work),
+            docstrings=()
+            if self._brief.job.against or self._brief.job.fills
+            else self._docstrings(work),
             faulty=tuple(self._faulty),
             suite=suite,
             settle=work.last,

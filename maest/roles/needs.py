@@ -31,6 +31,14 @@ REGRESSION_PLANNING = Capability.of("test_planning", context="regression_test")
 PRIORITIZATION = Capability.of("test_prioritization", context="regression_test")
 FAULT_PRONENESS = Capability.of("fault_proneness_prediction", context="regression_test")
 FAULT_REVEALING = Capability.of("fault_revealing_prediction", context="regression_test")
+MUTATION_PLANNING = Capability.of("test_planning", context="system_test", method="mutation_testing")
+MUTATION = Capability.of(
+    "test_case_generation",
+    context="regression_test",
+    method="mutation_testing",
+    language="python",
+    outputs=(Artefact(type="object_under_test"),),
+)
 SUITE_EXECUTION = Capability.of("test_execution", context="regression_test", language="python")
 
 # A user's own tests take as long as they take.
@@ -49,6 +57,7 @@ def searching_by(method: str) -> Capability:
 
 
 SEARCHING = searching_by("method")
+KILLING = "mutation_testing"
 
 
 def proneness_of(project: str) -> Capability:

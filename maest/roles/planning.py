@@ -46,7 +46,9 @@ class Planning(Member):
 
         budget = job.budget or default_budget(survey)
         # Beside the search. Against another version, only differences are of interest.
-        seconds = 0 if job.against else max(budget * _STATIC_SHARE, _LEAST_STATIC_SECONDS)
+        seconds = (
+            0 if job.against or job.fills else max(budget * _STATIC_SHARE, _LEAST_STATIC_SECONDS)
+        )
         searched = asyncio.Event()
         # A short search on one core cannot spare the time.
         is_tight = budget * job.jobs < _ROOM_FOR_STATIC_SECONDS
@@ -103,7 +105,7 @@ class Planning(Member):
             [name for name in names if name in chosen and name not in settled] for names in classes
         ]
         failed: list[Claim] = []
-        for level, seconds in enumerate(first_shares(rounds, survey, budget)):
+        for level, seconds in enumerate(first_shares(rounds, survey, budget / (1 + job.fills))):
             if rounds[level] and not self.cancelled[job.id].is_set():
                 self._announce(brief, f"class C{level} of C0-C{len(classes) - 1}")
                 verdicts = await self._exercise(
@@ -139,4 +141,5 @@ class Planning(Member):
         return await self.delegate(needs.DYNAMIC_TESTING, brief, work, Verdicts, within)
 
     def _announce(self, brief: Brief, stage: str) -> None:
-        self.report_progress(brief, Progress(job=brief.job.id, stage=stage))
+        if not brief.job.fills:
+            self.report_progress(brief, Progress(job=brief.job.id, stage=stage))

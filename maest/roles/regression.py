@@ -47,9 +47,10 @@ def _notes() -> TypeAdapter[Sequence[Counted]]:
     return TypeAdapter(Sequence[Counted])
 
 
-class RegressionPlanning(Member):
+class SuitePlanning(Member):
+    """Knows how many agents can run a job's suite."""
+
     role = "planning"
-    capabilities = (needs.REGRESSION_PLANNING,)
 
     async def join(self) -> None:
         self._executors: tuple[Provider, ...] = ()
@@ -65,6 +66,10 @@ class RegressionPlanning(Member):
         need = needs.SUITE_EXECUTION.within(job.environment)
         able = sum(any(c.satisfies(need) for c in agent.capabilities) for agent in self._executors)
         return min(max(able, 1), job.jobs)
+
+
+class RegressionPlanning(SuitePlanning):
+    capabilities = (needs.REGRESSION_PLANNING,)
 
     async def perform(self, task: Task) -> Result:
         if not isinstance(task.work, Plan) or task.brief.job.suite is None:

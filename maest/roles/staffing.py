@@ -20,7 +20,7 @@ _CLAIMS = {
 }
 # These go over each unit once, building on what the others have found.
 SOLVING = "path_coverage"
-_CHECKING = ("property_testing", "non_functional")
+_CHECKING = ("property_testing", "non_functional", needs.KILLING)
 
 
 class Staff(NamedTuple):

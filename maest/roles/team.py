@@ -12,13 +12,15 @@ from ..society.society import Society
 from .dynamic import DynamicTesting
 from .execution import Execution
 from .facilitator import Facilitator
+from .filling import FILLING_METHODS
 from .generation import TestGeneration
 from .interface import Interface
+from .mutation import MutationPlanning
 from .oracle import DifferentialOracle, ExceptionOracle, LawOracle, Oracle, SpecificationOracle
 from .planning import Planning
 from .regression import RegressionPlanning
 from .static import AnomalyAnalysis, CodeInspection, StaticTesting, SymbolicEvaluation
-from .testers import TESTERS
+from .testers import TESTERS, MutationTester
 from .validation import Validation
 
 Roles = list[type[Messenger]]
@@ -53,7 +55,7 @@ def cast(part: str) -> Roles:
     if part == COORDINATOR:
         from .desk import Desk
 
-        return [*_FOR_TESTING, *_for_suites(), Desk]
+        return [*_FOR_TESTING, *_for_suites(), MutationPlanning, Desk]
     return [Facilitator] if part == FACILITATOR else _WORKING[part]
 
 
@@ -81,6 +83,15 @@ async def assemble_for_testing(
 
 async def assemble_for_analysis(society: Society) -> Interface:
     await join(society, [Facilitator, Planning, StaticTesting, *cast("execution")])
+    return await society.add(Interface)
+
+
+async def assemble_for_mutation(society: Society, job: Job) -> Interface:
+    from .hosts import TestCaseHost
+
+    filling = [*_FOR_TESTING, *(tester for tester in TESTERS if tester.role in FILLING_METHODS)]
+    roles = filling if job.mutation and job.mutation.fill else [MutationTester]
+    await join(society, [Facilitator, MutationPlanning, TestCaseHost, Execution, *roles])
     return await society.add(Interface)
 
 

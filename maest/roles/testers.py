@@ -6,6 +6,7 @@ import time
 
 from ..analysis.process import analysed
 from ..cluster.sites import Site
+from ..ontology.mutation import MakeMutants
 from ..ontology.suggestions import LONGEST_SUGGESTION, Suggestion
 from ..ontology.tasks import Propose, Result, Task, Work
 from ..society.member import NotUnderstood
@@ -90,7 +91,19 @@ class RobustnessTester(_Tester):
     skills = (needs.searching_by("robustness_testing"),)
 
 
+class MutationTester(_Tester):
+    """Makes the mutants of `maest mutate`; and in a search, finds the cases that kill some."""
+
+    role = "mutation"
+    skills = (needs.searching_by(needs.KILLING), needs.MUTATION)
+
+    async def work(self, site: Site, task: Task, work: Work) -> Result:
+        if isinstance(work, MakeMutants) and site.court:
+            return await site.court.rigs.mutants()
+        return await super().work(site, task, work)
+
+
 TESTERS = (
     *(RandomTester, PartitionTester, SearchTester, PathTester),
-    *(LawTester, PerformanceTester, ReliabilityTester, RobustnessTester),
+    *(LawTester, PerformanceTester, ReliabilityTester, RobustnessTester, MutationTester),
 )

@@ -30,12 +30,17 @@ class Collector:
     """Starts at once, and without asyncio, so that it loads while maest does."""
 
     def __init__(
-        self, python: str, root: Path, launch: Launch | None = None, log: Path | None = None
+        self,
+        python: str,
+        root: Path,
+        launch: Launch | None = None,
+        log: Path | None = None,
+        mode: str = "suite",
     ) -> None:
         """That of a project's copy is started by a `launch`, and writes to a `log`."""
         self._is_copy = launch is not None
         self._socket, theirs = socket.socketpair()
-        command = [python, str(PACKAGE / "worker" / "boot.py"), "suite", str(theirs.fileno())]
+        command = [python, str(PACKAGE / "worker" / "boot.py"), mode, str(theirs.fileno())]
         try:
             with theirs, log.open("wb") if log else contextlib.nullcontext() as output:
                 self._process = subprocess.Popen(
@@ -60,20 +65,26 @@ class Collector:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def kill(self) -> None:
+        """That of a copy, with whatever its tests left running."""
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+
     def close(self) -> None:
-        if self._is_copy:  # With whatever its tests left running.
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
+        if self._is_copy:
+            self.kill()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(_EXIT_SECONDS if self._is_finished else 0)
         self._process.kill()
         self._process.wait()
         self._socket.close()
 
-    def collect(self, arguments: Sequence[str], ahead: bool = False) -> None:
+    def collect(self, arguments: Sequence[str], ahead: bool = False, **more: Any) -> None:
         """If `ahead`, it then waits to be told to `catch_up`."""
         with contextlib.suppress(ConnectionError):  # `described` says why it has ended.
-            self._socket.sendall(_request(0, "collect", {"arguments": arguments, "ahead": ahead}))
+            self._socket.sendall(
+                _request(0, "collect", {"arguments": arguments, "ahead": ahead, **more})
+            )
 
     def catch_up(self, files: Sequence[str]) -> bool:
         """Blocks. False if these edits need a new collection."""
@@ -145,8 +156,11 @@ class Collector:
         text = f"pytest ended unexpectedly, with status {self._process.returncode}"
         if not self._log:
             return MaestError(text)
-        last = self._log.read_bytes()[-300:].decode(errors="replace").strip().rpartition("\n")[2]
-        return Lost(f"{text}; it last printed {printable(last)!r}")
+        return Lost(f"{text}; it last printed {''.join(self.last_printed(1))!r}")
+
+    def last_printed(self, lines: int) -> list[str]:
+        text = self._log.read_bytes()[-2000:].decode(errors="replace") if self._log else ""
+        return [printable(line) for line in text.splitlines() if line.strip()][-lines:]
 
 
 def _request(serial: int, request: str, arguments: dict[str, Any]) -> bytes:

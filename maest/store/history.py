@@ -17,6 +17,8 @@ from ..ontology.suite import Instability, Outcome
 
 # One for each branch that is being worked on.
 PASSES_KEPT = 4
+# Marks a pass under `maest mutate`, which knows only of the mutated code that the test ran.
+PROVISIONAL = "mutation"
 # The weight of the latest run in a test's failure rate.
 _RECENCY = 0.3
 _FORGOTTEN_AFTER_SECONDS = 180 * 86400
@@ -39,6 +41,10 @@ class Pass(NamedTuple):
     shared: str
     mask: str
     row: int = 0
+
+    @property
+    def is_provisional(self) -> bool:
+        return self.shared.startswith(PROVISIONAL)
 
 
 class Result(NamedTuple):

@@ -13,12 +13,14 @@ from typing import NamedTuple, TypeVar
 from ..core.errors import UsageError
 from ..core.goals import Rank
 from ..ontology.evidence import REPLAYED, Candidate
+from ..ontology.mutation_report import MutationReport
 from ..ontology.report import Report, RunReport
 from .database import database_path, transaction
 
 _JOBS_REMEMBERED = 30
 
-R = TypeVar("R", Report, RunReport)
+StoredReport = Report | RunReport | MutationReport
+R = TypeVar("R", Report, RunReport, MutationReport)
 
 
 class JobRecord(NamedTuple):
@@ -27,7 +29,7 @@ class JobRecord(NamedTuple):
     started: datetime.datetime
     arguments: list[str]
     # None while the job runs, or if it ended without a result.
-    report: Report | RunReport | None
+    report: StoredReport | None
 
 
 def insert_job(
@@ -42,7 +44,7 @@ def insert_job(
     database.execute("INSERT INTO jobs VALUES (?, ?, ?, ?, ?)", row)
 
 
-def _packed(report: Report | RunReport) -> bytes:
+def _packed(report: StoredReport) -> bytes:
     return zlib.compress(report.model_dump_json().encode(), 1)
 
 
@@ -79,6 +81,15 @@ class Jobs:
             ).fetchall()
         return [_record(*row) for row in rows]
 
+    def latest_mutation(self) -> MutationReport | None:
+        reports = (record.report for record in self.latest(1, finished=True, command="mutate"))
+        return next((report for report in reports if isinstance(report, MutationReport)), None)
+
+    def survivors(self) -> tuple[str, ...]:
+        """The ids of the mutants that the suite last missed."""
+        report = self.latest_mutation()
+        return tuple(mutant.id for _, mutant in report.survivors) if report else ()
+
     def earlier_faults(self) -> tuple[Candidate, ...]:
         """The latest call for each fault of recent jobs, to be tried again."""
         records = reversed(self.latest(_JOBS_REMEMBERED, command="test"))
@@ -101,7 +112,7 @@ class Jobs:
 def _record(
     job: str, command: str, started: str, arguments: str, packed: bytes | None
 ) -> JobRecord:
-    model = Report if command == "test" else RunReport
+    model = Report if command == "test" else MutationReport if command == "mutate" else RunReport
     report = model.model_validate_json(zlib.decompress(packed)) if packed else None
     return JobRecord(
         job, command, datetime.datetime.fromisoformat(started), json.loads(arguments), report

@@ -41,6 +41,12 @@ class _Unwatched(threading.local):
 unwatched = _Unwatched()
 
 
+def as_import_system(function: Any) -> Any:
+    """Warnings and tracebacks pass over the import system's frames, which they know by this."""
+    function.__code__ = function.__code__.replace(co_filename="<frozen importlib._bootstrap>")
+    return function
+
+
 def watch_environment(note: Callable[[str], None]) -> None:
     """`note` gets the name of each variable that is looked up, or "*" when all are listed."""
     cls: Any = type(os.environ)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import functools
 import os
 import sys
@@ -42,6 +43,19 @@ class Session:
 
     def find(self, name: str, roots: list[str]) -> list[str]:
         return interpreter.find_module(name, roots)
+
+    def mutants(self, file: str) -> dict[str, Any]:
+        """Here, since the project's syntax may be newer than maest's own interpreter."""
+        from .mutants.operators import mutants_of
+        from .mutants.subjects import read_source
+
+        try:
+            source, _ = read_source(file)
+            return {"source": source, "mutants": mutants_of(file, source, ast.parse(source, file))}
+        except (SyntaxError, ValueError, OSError) as error:
+            return {"problem": loading.explain(error).removeprefix("importing it raised ")}
+        except (RecursionError, MemoryError):
+            return {"problem": "its code is nested too deeply to be mutated"}
 
     def confine(self, roots: list[str], **policy: Any) -> None:
         self._cell = Cell.enter(**policy)

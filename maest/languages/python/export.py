@@ -39,7 +39,7 @@ def export(conclusion: Conclusion, job: Job, is_complete: bool) -> Export:
         )
 
     texts: dict[Path, str] = {}
-    for module, stem in _stems(survey.modules, root).items():
+    for module, stem in stems(survey.modules, root).items():
         # The suffix keeps pytest from confusing it with the project's own test_<module>.py.
         wanted = out / f"test_{stem}_maest.py"
         path, own = free_path(wanted), tests[module.name]
@@ -85,15 +85,15 @@ def _folders(module: Module, root: Path) -> tuple[str, ...]:
     return () if folders == ("src",) else folders
 
 
-def _stems(modules: tuple[Module, ...], root: Path) -> dict[Module, str]:
+def stems(modules: tuple[Module, ...], root: Path) -> dict[Module, str]:
     """`a.b` and `a_b` would otherwise share a file."""
-    stems = {
+    found = {
         m: re.sub(r"\W", "_", "_".join([*_folders(m, root), m.name, *m.only[:3]])) for m in modules
     }
-    uses = Counter(stems.values())
+    uses = Counter(found.values())
     return {
         module: stem
         if uses[stem] == 1
         else f"{stem}_{hashlib.sha256(module.name.encode()).hexdigest()[:4]}"
-        for module, stem in stems.items()
+        for module, stem in found.items()
     }

@@ -21,6 +21,7 @@ from ...core.cases import (
     refs_in,
     walk,
 )
+from ...core.text import printable
 from ...ontology.evidence import Check, Observation, TestCase
 from ...ontology.program import Aids, Module, Survey
 from .naming import names_of
@@ -122,21 +123,27 @@ def indented(text: str) -> str:
     return textwrap.indent(text, "    ")
 
 
+def named_tables(tests: Sequence[TestCase], survey: Survey) -> dict[str, Table]:
+    return dict(zip(names_of(tables := tables_of(tests), survey), tables, strict=True))
+
+
 def suite_text(
     module: Module, tests: Sequence[TestCase], survey: Survey, folder: Path, aids: Aids
 ) -> str:
-    file, tables = TestFile(module, folder, aids), tables_of(tests)
+    file, tables = TestFile(module, folder, aids), named_tables(tests, survey)
     # Every import is named before any variable is.
-    for table in tables:
+    for table in tables.values():
         _function(table, file.imports)
-    for table, name in zip(tables, names_of(tables, survey), strict=True):
+    for name, table in tables.items():
         first = table.tests[0]
         file.unset.update(
             n for test in table.tests for n in test.observation.unset if n.isidentifier()
         )
         columns, marks, body = _function(table, file.imports)
+        purposes = dict.fromkeys(purpose for test in table.tests for purpose in test.purposes)
+        comments = [f"# {line}" for text in purposes for line in textwrap.wrap(printable(text), 80)]
         marks += '@pytest.mark.filterwarnings("ignore")\n' * first.observation.warned
-        file.add(name, "Verified." * first.verified, body, marks, columns)
+        file.add(name, "Verified." * first.verified, [*comments, *body], marks, columns)
     return file.text(_SUITE_DOCSTRING.format(module=module.name))
 
 

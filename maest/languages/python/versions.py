@@ -1,8 +1,9 @@
-"""Finds the other version, for `--against`. The working tree and git's index stay as they are."""
+"""Finds another version, or what differs from it. The working tree and git's index stay as they are."""
 
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -44,6 +45,38 @@ def other_version(root: Path, named: str) -> Path:
     for old in sorted(cache.glob("[!.]*"), key=os.path.getmtime)[:-_REVISIONS_KEPT]:
         shutil.rmtree(old, ignore_errors=True)
     return cache / tree
+
+
+def changed_lines(root: Path, since: str | None) -> dict[str, tuple[tuple[int, int], ...]]:
+    """By file, the first and last of each run of lines that is not as in the last commit.
+
+    With `since`, as in the commit where this branch parted from that revision.
+    """
+    if _git(root, "rev-parse", "--show-prefix") is None:
+        raise UsageError(
+            "--changed and --since ask git what has changed, and this is no repository"
+        )
+    base = _git(root, "merge-base", "--end-of-options", "HEAD", since or "HEAD")
+    if since is not None and not base:
+        raise UsageError(
+            f"since is {printable(since)!r}, with which this clone shares no commit; fetch it"
+        )
+    # Before the first commit, every file is new.
+    listing = "ls-files", "-z", "--exclude-standard", "--others", *["--cached"] * (not base)
+    whole: tuple[tuple[int, int], ...] = ((1, 1 << 30),)
+    found = {
+        name: whole for name in (_git(root, *listing) or "").split("\0") if name.endswith(".py")
+    }
+    diff = "diff", "--no-ext-diff", "--no-textconv", "--no-color", "--no-renames", "--relative"
+    names = base and _git(root, *diff, "-z", "--name-only", base, "--", "*.py")
+    for name in filter(None, (names or "").split("\0")):
+        patch = _git(
+            root, *diff, "-U0", "--inter-hunk-context=0", base or "", "--", f":(literal){name}"
+        )
+        hunks = re.findall(r"^@@ -\S+ \+(\d+)(?:,(\d+))? @@", patch or "", re.MULTILINE)
+        ranges = ((int(first), int(count or 1)) for first, count in hunks)
+        found[name] = tuple((first, first + count - 1) for first, count in ranges if count)
+    return found
 
 
 def _check_out(root: Path, tree: str, place: Path) -> None:

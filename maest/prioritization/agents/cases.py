@@ -44,6 +44,9 @@ class Situation:
     is_edited: Flags = field(default_factory=lambda: np.zeros(0, bool))
     links: Links = field(default_factory=lambda: Links(np.zeros(0, int), np.zeros(0, int), {}))
 
+    # The edited functions, as FILE:NAME.
+    functions: Sequence[str] = ()
+
     def packed(self) -> bytes:
         return pack(vars(self))
 
@@ -107,7 +110,7 @@ class TestCaseAgents(Kind):
     def predict(self, situation: Situation, proneness: Floats) -> Forecast:
         """A priority is the mean of the test's chances in all modules, weighted by proneness."""
         agents = self.roster.enrol(situation.tests)
-        inputs = self._inputs(agents) | situation.inputs
+        inputs = self._inputs(agents) | self._kills(situation) | situation.inputs
         weights = self.swarm.weights(agents)
         activation = self.model.concludes @ (self.model.strengths(inputs, len(agents)) * weights.T)
         # Its chance in each of the many modules that it has no link to.
@@ -150,6 +153,22 @@ class TestCaseAgents(Kind):
         """By test, how many faults it has revealed there."""
         finds: dict[str, int] = self.common.get("finds", {}).get(module, {})
         return finds
+
+    def _kills(self, situation: Situation) -> Columns:
+        """In the edited function where each did best, the share of the mutants that it killed."""
+        shares: dict[str, float] = {}
+        for function in situation.functions:
+            for test, (killed, tried) in self.common.get("kills", {}).get(function, {}).items():
+                shares[test] = max(shares.get(test, 0), killed / (tried + 0.5))
+        if not shares:
+            return {}
+        return {"kills": np.array([shares.get(test, np.nan) for test in situation.tests])}
+
+    def rehearse(self, before: Forecast, has_failed: Flags) -> None:
+        """A mutant teaches the rules' weights, and is no part of any test's own record."""
+        each = _RUN_IMPORTANCE / max(int(has_failed.sum()), 1)
+        seen = before.agents, before.inputs, before.priorities
+        self.experience.add(*seen, has_failed.astype(float), each, RUN_ROWS)
 
     def _with_finds(self, situation: Situation, agents: Ints) -> Links:
         links, numbers, stride = situation.links, self.roster.numbers, len(self.roster.names)

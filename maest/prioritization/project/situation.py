@@ -10,12 +10,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ...core.names import NameIndex, subject_of
 from ...core.text import printable
 from ...ontology.suite import Clues
 from ..agents.cases import Links, Situation
 from ..arrays import Columns, Floats, Ints
 from ..impact import Impact, code_of, key_of, stale_code
-from ..names import NameIndex, subject_of
 
 # Beyond these, functions share a column of the coverage matrix.
 _MOST_COLUMNS = 4096
@@ -79,6 +79,11 @@ class Survey:
             [printable(module, 4096) for module in self._modules],
             np.arange(len(self._modules)) < len(self._edits),
             links._replace(inputs=links.inputs | {"nearness": self._nearness(links)}),
+            [
+                printable(f"{file}:{name}", 4096)
+                for file, names in self._edits.items()
+                for name in names
+            ],
         )
 
     def _number(self, fact: str) -> int:

@@ -13,9 +13,11 @@ import jinja2
 from markupsafe import Markup
 
 from ...core.text import counted
+from ...ontology.mutation_report import AnyReport
 from ...ontology.rankings import CoverageOrder, HistoryOrder, RiskReport
-from ...ontology.report import AnyReport, RunReport
-from ..notes import notes_of, outcome, relative, troubles
+from ...ontology.report import RunReport
+from .. import mutation
+from ..notes import invocation, notes_of, outcome, relative, troubles
 from ..rankings import order_summary
 from ..seals import BLANK
 from ..sources import coverage_of
@@ -51,6 +53,7 @@ class Pages:
             seal=BLANK,
             counted=counted,
             charts=charts,
+            mutation=mutation,
             diagrams=diagrams,
         )
         self._jinja.filters["number"] = "{:,}".format
@@ -77,6 +80,7 @@ def view_of(report: AnyReport, root: Path) -> dict[str, Any]:
     """What `report.html` needs."""
     view = {
         "report": report,
+        "invocation": invocation(report),
         "outcome": outcome(report),
         "troubles": troubles(report),
         "near": functools.partial(relative, root=root),
@@ -84,6 +88,17 @@ def view_of(report: AnyReport, root: Path) -> dict[str, Any]:
     }
     if report.kind == "run-report":
         return view | {"counts": Counter(t.outcome for t in report.tests), "rows": _rows(report)}
+    if report.kind == "mutation-report":
+        rows = [
+            (
+                f"{file}:{m.location.start.line}",
+                mutation.standing(report, m),
+                m.description,
+                "".join(m.killedBy),
+            )
+            for file, m in report.mutants
+        ]
+        return view | {"rows": rows}
     counts = Counter(unit.verdict for unit in getattr(report, "units", ()))
     return view | {"counts": counts, "notes": notes_of(report, root)}
 

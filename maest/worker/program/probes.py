@@ -45,6 +45,7 @@ class Probes:
         self.type_checks: set[int] = set()
         self.module_branches: dict[str, list[int]] = {}
         self.lines: dict[str, Lines] = {}
+        self.codes: dict[str, CodeType] = {}
         # Comparisons are watched, at a price, only while this list is not empty.
         self.operands: list[tuple[Any, Any]] = []
         vars(builtins).update(
@@ -69,6 +70,7 @@ class Probes:
         self.module_branches.setdefault(source.module, outside.branches)
         code = compile(ast.fix_missing_locations(tree), source.file, "exec", dont_inherit=True)
         self.lines.setdefault(source.module, Lines(tree))
+        self.codes.setdefault(source.module, code)
         return code
 
     def _new_pair(self, unit: Unit) -> int:

@@ -7,13 +7,14 @@ import contextlib
 import math
 import pathlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from ...core.cases import Node, Value, call, encode, is_name, walk
-from ..judging.comparing import state_of
+from ...core.cases import Node, Steps, Value, call, encode, is_name, ref, refs_in, walk
+from ..judging.comparing import fingerprint, state_of
 from ..program.literals import NotLiteral, literal
 from ..program.naming import is_private, name_of
+from ..running import Run
 
 _MOST_ATTRIBUTES, _MOST_ITEMS = 6, 12
 _LONGEST_EXPECTATION, _LONGEST_REPR = 900, 300
@@ -81,6 +82,42 @@ class Checks:
         if any(map(self._is_local, texts)) or len(encode(expected)) > _LONGEST_EXPECTATION:
             raise NotLiteral
         return expected
+
+
+def observed(
+    run: Run,
+    steps: Steps,
+    checks: Checks,
+    before_last: Callable[[], object] | None = None,
+    after_last: Callable[[set[int]], object] | None = None,
+) -> Iterator[tuple[int, Check]]:
+    """Runs a case, and gives each check with the step that it follows.
+
+    `after_last` is told the steps whose values are checked no more.
+    """
+    last = len(steps) - 1
+    for index, step in enumerate(steps[:-1]):
+        run.step(step)
+        yield from ((index, check) for check in checks.of_plain(ref(index), run.results[index]))
+    if before_last:
+        before_last()
+    before = {index: fingerprint(run.results[index]) for index in refs_in(steps[last])}
+    run.step(steps[last])
+    # A step that returns nothing is there for what it does to its objects.
+    changed = [
+        index
+        for index, earlier in sorted(before.items())
+        if steps[last].kind != "get"
+        if run.results[last] is None
+        or (
+            run.results[index] is not run.results[last]
+            and fingerprint(run.results[index]) != earlier
+        )
+    ]
+    if after_last:
+        after_last(set(range(last)) - set(changed))
+    for index in [last, *changed]:
+        yield from ((last, check) for check in checks.of_object(ref(index), run.results[index]))
 
 
 def _views(subject: Node, value: Any) -> Iterator[tuple[Node, Any]]:

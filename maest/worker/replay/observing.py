@@ -20,18 +20,15 @@ from ...core.cases import (
     decode,
     decode_value,
     encode,
-    ref,
-    refs_in,
     walk,
     with_args,
 )
 from ..confinement.cell import Cell
 from ..confinement.monitor import Monitor
 from ..forks import Channel, Forks
-from ..judging.comparing import fingerprint
 from ..running import Run, is_deliberate, message_of, origin, patches
 from ..specification.libraries import is_violation
-from .checks import Check, Checks, exception_name
+from .checks import Check, Checks, exception_name, observed
 from .surroundings import Surroundings
 
 if TYPE_CHECKING:
@@ -199,16 +196,20 @@ class Observer:
         run = _AsWritten(self._surroundings.variant)
         found: list[tuple[int, Check]] = []
         seen: Observation = {"outcome": "returned"}
+        classes: list[str] = []
+
+        def settle(unused: set[int]) -> None:
+            classes.extend(type(result).__name__ for result in run.results)
+            # A test keeps no name for an object that it only uses, so that is finalised.
+            for index in unused if self._surroundings.variant % 2 else ():
+                run.results[index] = None
+
+        begin = self._contracts.reset if self._contracts else None
         try:
-            for index, step in enumerate(steps[:-1]):
-                run.step(step)
-                found += [(index, c) for c in self._checks.of_plain(ref(index), run.results[index])]
-            if self._contracts:
-                self._contracts.reset()
-            before = {index: fingerprint(run.results[index]) for index in refs_in(steps[-1])}
-            run.step(steps[-1])
+            for check in observed(run, steps, self._checks, begin, settle):
+                found.append(check)
         except BaseException as error:
-            if len(run.results) < len(steps) - 1 or _is_ours(error) or is_violation(error):
+            if len(run.results) != len(steps) - 1 or _is_ours(error) or is_violation(error):
                 return {"outcome": "unstable"}
             trace, classes = origin(error), [type(result).__name__ for result in run.results]
             seen = {
@@ -218,26 +219,6 @@ class Observer:
                 "deliberate": is_deliberate(error, self._packages),
                 "stack": [(trace.tb_frame.f_code.co_filename, trace.tb_lineno)],
             }
-        else:
-            last = len(steps) - 1
-            # A step that returns nothing is there for what it does to its objects.
-            changed = [
-                index
-                for index, earlier in sorted(before.items())
-                if steps[last].kind != "get"
-                if run.results[last] is None
-                or (
-                    run.results[index] is not run.results[last]
-                    and fingerprint(run.results[index]) != earlier
-                )
-            ]
-            classes = [type(result).__name__ for result in run.results]
-            if self._surroundings.variant % 2:
-                # A test keeps no name for an object that it only uses, so that is finalised.
-                for index in set(range(last)) - set(changed):
-                    run.results[index] = None
-            for index in [last, *changed]:
-                found += [(last, c) for c in self._checks.of_object(ref(index), run.results[index])]
         seen["types"] = classes
         seen["specified"] = bool(self._contracts and self._contracts.vouched)
         seen["finishes"] = [run.finishes.get(index, "") for index in range(len(steps))]

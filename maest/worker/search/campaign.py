@@ -128,7 +128,7 @@ class Campaign:
         if trial.suspicion:
             self._consider(steps)
         elif trial.entry and (place or self._gains(trial)):
-            self._keep(trial, place)
+            self.keep(trial, place)
         elif trial.rank.is_sound:
             self.learn_arguments(trial)
 
@@ -167,13 +167,13 @@ class Campaign:
     def _consider(self, steps: Steps) -> None:
         found = self.trials.careful(steps)
         if self._is_new_suspect(found):
-            self._keep(self._shrunk(found, frozenset(), minimal=True))
+            self.keep(self._shrunk(found, frozenset(), minimal=True))
         elif gains := self._gains(found):
-            self._keep(kept := self._showing_changes(self._shrunk(found, gains, minimal=False)))
+            self.keep(kept := self._showing_changes(self._shrunk(found, gains, minimal=False)))
             # Not shrunk: smaller arguments may be ones that no caller would pass.
             for call in self.trials.helper_calls(kept.steps) if kept.rank.is_sound else ():
                 if self._is_new_suspect(inner := self.trials.careful(call)):
-                    self._keep(inner)
+                    self.keep(inner)
 
     def _shrunk(self, found: Trial, goals: frozenset[int], minimal: bool) -> Trial:
         best = found
@@ -222,9 +222,9 @@ class Campaign:
         if trial.lead:
             self.inquiry.follow(trial.lead, trial.steps)
         if not trial.stopped and trial.entry and trial.steps == steps:
-            self._keep(trial, tester=stored["tester"], was_written=stored["was_written"])
+            self.keep(trial, tester=stored["tester"], was_written=stored["was_written"])
 
-    def _keep(self, trial: Trial, example: str = "", **more: Any) -> None:
+    def keep(self, trial: Trial, example: str = "", **more: Any) -> None:
         for goal in self._gains(trial):
             self.ranks[goal] = trial.rank
             for settled in self._settled[trial.rank :]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 import os
 import re
 import sys
@@ -13,6 +14,7 @@ from typing import NamedTuple
 from ...core.cases import Node, Steps
 from ...core.definitions import parse
 from ..judging.differences import Rivalry
+from ..mutants.variants import Variants
 from ..program.calls import call_graph, reachable
 from ..program.catalog import Catalog
 from ..program.changes import changed_units
@@ -150,6 +152,10 @@ class Knowledge:
                 )
         aliases = {os.path.dirname(old): os.path.dirname(new) for new, old in other.files()}
         return Rivalry(other, aliases, bool(self.drawing))
+
+    @functools.cached_property
+    def variants(self) -> Variants:
+        return Variants(self.catalog, self.probes)
 
     @property
     def minds_infinity(self) -> bool:

@@ -163,6 +163,15 @@ class Trials(Timer):
         ]
         return self.catalog.operation(step, operands)
 
+    def refresh(self) -> None:
+        """Before each run, so that it does not depend on the last."""
+        if self._contracts:
+            self._contracts.reset()
+        for forget in self._knowledge.cache_clearers:
+            forget()
+        if self._knowledge.drawing:
+            random.seed(0)
+
     def _run(
         self, steps: Steps, run: Run, watch: bool, profile: Any = None, text: str = ""
     ) -> Trial:
@@ -173,12 +182,7 @@ class Trials(Timer):
         self.posted = text or encode(steps)
         probes.hits.clear()
         probes.operands[:] = [(None, None)] if watch else ()
-        if self._contracts:
-            self._contracts.reset()
-        for forget in self._knowledge.cache_clearers:
-            forget()
-        if self._knowledge.drawing:
-            random.seed(0)
+        self.refresh()
         if rivalry:
             rivalry.prepare(self)
             run = Recording(run)

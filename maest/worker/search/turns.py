@@ -29,6 +29,7 @@ from ..running import Run
 from .campaign import Campaign, Effort
 from .checks import CHECKS
 from .given import given_cases
+from .killing import Hunt
 from .knowledge import Knowledge
 from .tables import table_cases
 from .testers import TESTERS
@@ -63,6 +64,9 @@ class Turn:
 
     def take(self) -> dict[str, Any]:
         deaths: dict[str, int] = {}
+        # Here, so that no later turn need find them again.
+        for module in self._hunted():
+            self.knowledge.variants.of(module)
         while (self._waiting or self._recalled) and (
             not self._forked or time.monotonic() < self._deadline
         ):
@@ -93,12 +97,20 @@ class Turn:
             "refusals": self._refusals[:_MOST_REFUSALS],
         }
 
+    def _hunted(self) -> set[str]:
+        """The modules whose mutants are to be killed."""
+        units = (self.knowledge.catalog.units[assignment["unit"]] for assignment in self._waiting)
+        reached = (other for unit in units for other in self.knowledge.reach(unit))
+        return {unit.module for unit in reached} if self.request["quarry"] else set()
+
     def _receive(self, message: dict[str, Any]) -> None:
         if candidate := message.get("candidate"):
             self.candidates.append(candidate)
             self._seeds.append(candidate["case"])
             self._recalled.pop(candidate["case"], None)
             self._suspicions.add(candidate["suspicion"])
+            if kills := candidate.get("kills"):
+                self.request["quarry"]["killed"] += kills
             for goal in candidate["goals"]:
                 self._ranks[goal] = min(self._ranks[goal], candidate["rank"])
         elif suspect := message.get("suspect"):
@@ -145,6 +157,8 @@ class Turn:
             campaign.inquiry.unit = stored["entry"]
             campaign.recall(stored)
 
+        if quarry := self.request["quarry"]:
+            self._hunt = Hunt(campaign, self._hunted(), quarry)
         values, offered = campaign.values, {*self.request["examples_taken"], *self._examples_taken}
         for position, assignment in enumerate(self._waiting):
             left = self._deadline - time.monotonic()
@@ -184,6 +198,8 @@ class Turn:
     def _proposals(
         self, campaign: Campaign, unit: Unit, solved: list[dict[str, str]], channel: Channel
     ) -> Iterator[Steps]:
+        if self.request["quarry"]:
+            return self._hunt.cases(unit)
         if tester := (TESTERS | CHECKS).get(self.request["tester"]):
             return tester(campaign, unit)
         given = solved or self.request["given"]
@@ -193,6 +209,8 @@ class Turn:
     def _mourn(self, death: Death, unit: str, seconds: float) -> None:
         self._waiting[0] = self._waiting[0] | {"cautious": True}
         self.efforts.append(asdict(Effort(unit, runs=1, seconds=seconds, stops={death.kind: 1})))
+        if self.request["quarry"]:  # It is likely to have been a mutant's doing.
+            return
         suspicion = _crash_site(death)
         if death.kind == "crashed" and death.posted and suspicion in self._suspicions:
             return

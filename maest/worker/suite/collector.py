@@ -40,6 +40,15 @@ class Control:
         self.socket.sendall(json.dumps({"id": request_id, "result": result}).encode() + b"\n")
 
 
+def pytest_problem() -> str:
+    try:
+        import pytest
+    except ModuleNotFoundError as error:
+        return f"{sys.executable} cannot import {error.name}"
+    is_old = int(pytest.__version__.partition(".")[0]) < 7
+    return f"{sys.executable} has pytest {pytest.__version__}" * is_old
+
+
 def serve() -> None:
     die_with_parent()
     # Importing and collecting make many objects and little garbage. The plugin turns it back on.
@@ -52,6 +61,8 @@ def serve() -> None:
         tracker.digests.make_portable()
     tracker.install()
     try:
+        if problem := pytest_problem():
+            return control.send(0, {"problem": problem})
         import pytest
         from _pytest.assertion import rewrite
 
@@ -60,10 +71,6 @@ def serve() -> None:
         request = control.next()["with"]
     except KeyboardInterrupt:
         sys.exit(130)
-    except ModuleNotFoundError as error:
-        return control.send(0, {"problem": f"{sys.executable} cannot import {error.name}"})
-    if int(pytest.__version__.partition(".")[0]) < 7:
-        return control.send(0, {"problem": f"{sys.executable} has pytest {pytest.__version__}"})
 
     tracker.install_in_pytest(rewrite)
     arguments = request["arguments"]

@@ -59,8 +59,7 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
-        if hasattr(config.option, "numprocesses"):  # xdist would do the same job twice.
-            vars(config.option).update(numprocesses=0, dist="no", distload=False, tx=[])
+        without_xdist(config)
         options = {k: v for k, v in vars(config.option).items() if k not in _INCIDENTAL_OPTIONS}
         stated = json.dumps(options, default=lambda value: type(value).__name__, skipkeys=True)
         self._tracker.digests.options = f"{config.inipath} {stated}"
@@ -116,13 +115,13 @@ class Plugin:
             self._await_edits(session)
         gc.freeze()  # Or each lane's collector would copy every page.
         gc.enable()
-        sys.addaudithook(_thaw_when_searched)
+        sys.addaudithook(thaw_when_searched)
         option = session.config.option
         is_broken = session.testsfailed and not option.continue_on_collection_errors
         if is_broken or option.collectonly or not session.items:
             return None
         self._session = session
-        obstacle = _obstacle_to_forking(session.config)
+        obstacle = obstacle_to_forking(session.config)
         self._lanes = Lanes(
             session, self._tracker, self._control.socket, bool(obstacle), self._is_copy
         )
@@ -197,7 +196,13 @@ class Plugin:
         self._session.testscollected = len(self._session.items)
 
 
-def _thaw_when_searched(event: str, _: object) -> None:
+def without_xdist(config: pytest.Config) -> None:
+    """It would do the same job twice."""
+    if hasattr(config.option, "numprocesses"):
+        vars(config.option).update(numprocesses=0, dist="no", distload=False, tx=[])
+
+
+def thaw_when_searched(event: str, _: object) -> None:
     """A test that searches the heap must find what was there before the freeze."""
     if event in ("gc.get_objects", "gc.get_referrers"):
         gc.unfreeze()
@@ -214,7 +219,7 @@ def _is_gated(config: pytest.Config) -> bool:
     )
 
 
-def _obstacle_to_forking(config: pytest.Config) -> str:
+def obstacle_to_forking(config: pytest.Config) -> str:
     if config.getoption("usepdb", False) or config.getoption("trace", False):
         return "the debugger needs the terminal"
     if config.getoption("stepwise", False):

@@ -14,6 +14,16 @@ _LONGEST_FAILURE = 20_000
 Event = tuple[Any, ...]
 
 
+def silence(config: pytest.Config, *further_hooks: str) -> None:
+    """No plugin hears of results any more."""
+    # Live logging uses these hooks to follow the test, and prints nothing of the results.
+    kept = config.pluginmanager.get_plugin("logging-plugin")
+    for name in (*_RELAYED, *further_hooks):
+        hook = getattr(config.hook, f"pytest_{name}")
+        for plugin in {impl.plugin for impl in hook.get_hookimpls()} - {kept}:
+            hook._remove_plugin(plugin)
+
+
 class Recorder:
     """A plugin in a lane. `events` and `reports` are those of the current test."""
 
@@ -21,14 +31,9 @@ class Recorder:
         self.events: list[Event] = []
         self.reports: list[pytest.TestReport] = []
         self._config = config
-        manager = config.pluginmanager
-        # Live logging uses these hooks to follow the test, and prints nothing of the results.
-        kept = manager.get_plugin("logging-plugin")
-        for name in _RELAYED if silence_others else ():
-            hook = getattr(config.hook, f"pytest_{name}")
-            for plugin in {impl.plugin for impl in hook.get_hookimpls()} - {kept}:
-                hook._remove_plugin(plugin)
-        manager.register(self)
+        if silence_others:
+            silence(config)
+        config.pluginmanager.register(self)
         self.events.clear()  # Registering repeats the warnings of the collection.
 
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:

@@ -16,7 +16,7 @@ from ...core.flow import Function
 
 SEEN = "__maest_seen__"
 # These compile a function from its bytecode, and would refuse a probe.
-_COMPILERS = re.compile(rb"\b(numba|torch\.(jit|compile)|triton|taichi)\b")
+COMPILERS = re.compile(rb"\b(numba|torch\.(jit|compile)|triton|taichi)\b")
 _BLOCKS = ("body", "orelse", "finalbody", "handlers", "cases")
 WORD = re.compile(rb"[\w\x80-\xff]+")
 
@@ -63,7 +63,7 @@ def outline_of(tree: ast.Module, source: bytes) -> Outline:
     lines = source.splitlines()
     owners = [""] * len(lines)
     parts: dict[str, list[bytes]] = {"": []}
-    for name, node in [] if _COMPILERS.search(source) else _functions(tree):
+    for name, node in [] if COMPILERS.search(source) else _functions(tree):
         parts.setdefault(name, [])
         body = node.body[_after_docstring(node) :]
         # A body that starts on the line of its `def` stays with it.
@@ -117,7 +117,7 @@ def _has_effect(node: ast.AST) -> bool:
 
 def add_probes(tree: ast.Module, source: bytes, prefix: str) -> None:
     """Each probe shares a line with the body's first statement, so coverage sees no difference."""
-    for name, node in [] if _COMPILERS.search(source) else list(_functions(tree)):
+    for name, node in [] if COMPILERS.search(source) else list(_functions(tree)):
         position = _after_docstring(node)
         line = first_line(node.body[min(position, len(node.body) - 1)])
         key = ast.Subscript(ast.Name(SEEN, ast.Load()), ast.Constant(prefix + name), ast.Store())

@@ -22,10 +22,10 @@ _MOST_ITEMS = 200
 _MOST_SEARCHES = 25
 _COLLECTIONS = (dict, list, set, collections.deque)
 _PLAIN = {str, bytes, int, float, bool, complex, type(None), types.ModuleType, types.CodeType}
-_FOREIGN = {"logging", "typing", "re", "abc", "_abc", "_thread", "_pytest", "_io", "enum", "ctypes"}
+FOREIGN = {"logging", "typing", "re", "abc", "_abc", "_thread", "_pytest", "_io", "enum", "ctypes"}
 _CONTAINER_MODULES = ("weakref", "_weakrefset", "queue")
 _IMMUTABLE = (staticmethod, classmethod, property, types.MethodType, tuple, frozenset)
-_UNNAMED = {"__builtins__", "__spec__", "__loader__", "__annotations__", "__warningregistry__"}
+UNNAMED = {"__builtins__", "__spec__", "__loader__", "__annotations__", "__warningregistry__"}
 _CACHE: Any = type(functools.cache(len))
 
 
@@ -45,15 +45,25 @@ class State:
 
     def changes(self) -> set[str]:
         """The names of what has changed since the last call."""
-        sizes, parts = self._fingerprint()
-        if sizes == self._last[0] and all(map(operator.is_, parts, self._last[1])):
+        if self._is_as_it_was():
             return set()
-        names: set[str] = set()
+        names = set[str]().union(*(names for _, names in self._differences()))
+        self._search() if self._searches < _MOST_SEARCHES else self._remember()
+        return names - UNNAMED
+
+    def altered(self) -> list[Any]:
+        """The things that `changes` would find changed."""
+        found = () if self._is_as_it_was() else self._differences()
+        return [thing for thing, names in found if names - UNNAMED]
+
+    def _is_as_it_was(self) -> bool:
+        sizes, parts = self._fingerprint()
+        return sizes == self._last[0] and all(map(operator.is_, parts, self._last[1]))
+
+    def _differences(self) -> Iterator[tuple[Any, frozenset[str]]]:
         for watched, before in zip(self._watched, self._looks, strict=True):
             if (now := _look(watched)) != before:
-                names |= watched.names or {str(name) for name, _ in now ^ before}
-        self._search() if self._searches < _MOST_SEARCHES else self._remember()
-        return names - _UNNAMED
+                yield watched.thing, watched.names or frozenset(str(n) for n, _ in now ^ before)
 
     def _fingerprint(self) -> tuple[list[int], list[Any]]:
         parts = gc.get_referents(*self._small)
@@ -108,7 +118,7 @@ class State:
             if vars(thing).get("__module__") != self._namespace.get("__name__"):
                 return []
             return self._namespace_of(gc.get_referents(vars(thing))[0], frozenset())
-        if str(cls.__module__).partition(".")[0] in _FOREIGN or (
+        if str(cls.__module__).partition(".")[0] in FOREIGN or (
             not gc.is_tracked(thing) and cls not in _COLLECTIONS
         ):
             return []
@@ -145,7 +155,7 @@ def _named(
     namespace: dict[str, Any], names: frozenset[str]
 ) -> Iterator[tuple[Any, frozenset[str]]]:
     for name, value in list(namespace.items()):
-        if type(value) not in _PLAIN and name not in _UNNAMED:
+        if type(value) not in _PLAIN and name not in UNNAMED:
             yield value, names | {str(name)}
 
 

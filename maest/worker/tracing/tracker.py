@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from importlib.machinery import SourceFileLoader
 from typing import Any
 
-from ..hooks import unwatched
+from ..hooks import as_import_system, unwatched
 from .digests import Digests
 from .fixtures import Fixtures
 from .inheritance import Footprint, Inheritance
@@ -113,11 +113,7 @@ class Tracker:
             self.inheritance.watch(prefix, module)
             return None
 
-        # Warnings and tracebacks pass over the import system's frames, which they know by this.
-        exec_module.__code__ = exec_module.__code__.replace(
-            co_filename="<frozen importlib._bootstrap>"
-        )
-        loaders.exec_module = exec_module
+        loaders.exec_module = as_import_system(exec_module)
 
     @contextlib.contextmanager
     def scope(self, keep: Callable[[list[str]], object]) -> Iterator[None]:

@@ -1,0 +1,1 @@
+"""Decides which tests run on each mutant, and what their results mean."""

@@ -1,0 +1,241 @@
+"""Gives each mutant the verdict that patching the file and running the suite would, in less time.
+
+A few tests decide where that is known to be as good. Wherever it is in doubt, the whole suite does.
+"""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from random import Random
+
+from ..core.mutants import Mutant
+from ..ontology.mutation import Fate
+from ..sandbox.collector import Collector
+from .ranking import Ranking
+from .reach import Place, Reach
+from .runs import Run, Runs
+from .witnesses import Witnesses
+
+_MOST_SPARED, _MOST_STUDIED = 10, 30
+# A cold run of a few files is worth trying while it costs no more than this share of the suite.
+_SHARE_TO_TRY, _FILES_TO_TRY = 0.2, 2
+_MOST_WHOLE_RUNS = 4
+
+_Runner = Callable[[Sequence[int]], Awaitable[Run]]
+
+
+class Judge:
+    """One for all the rigs of a machine."""
+
+    def __init__(self, reach: Reach, timeout: float) -> None:
+        self.reach = reach
+        self.runs = Runs(reach, timeout)
+        self.witnesses = Witnesses(reach, self.runs)
+        self.ranking = Ranking(reach)
+        # Tests that fail after some others, with no mutant; each runs in a process of its own.
+        self.fragile: set[int] = set()
+        # By rig and tests, what those leave behind with no mutant.
+        self.residues: dict[tuple[Collector, tuple[int, ...]], str] = {}
+        # Files whose tests pass when no other file is collected.
+        self.standalone: dict[str, bool] = {}
+
+    async def fate(self, rig: Collector, mutant: Mutant, place: Place) -> Fate:
+        return await _Trial(self, rig, mutant, place).fate()
+
+    async def study(self, rig: Collector, mutant: Mutant, place: Place) -> Fate:
+        """Which of a sample of the tests that reach it kill it."""
+        unfit = {test for test, kind in self.witnesses.known.items() if kind != "steady"}
+        tests = sorted(self.reach.tests_of(place.blocks) - unfit - self.fragile)
+        tests = sorted(Random(mutant.id).sample(tests, min(len(tests), _MOST_STUDIED)))
+        run = await self.runs.warm(rig, mutant, tests, excused=tests) if tests[1:] else None
+        if not run or run.outcome != "passed":
+            return Fate(mutant.id, "Pending")
+        ids = [self.reach.ids[test] for test in tests]
+        spared = (test for at, test in enumerate(ids) if at not in run.failed)
+        return Fate(
+            mutant.id, "Killed", len(ids), tuple(ids[at] for at in run.failed), tuple(spared)
+        )
+
+
+class _Trial:
+    def __init__(self, judge: Judge, rig: Collector, mutant: Mutant, place: Place) -> None:
+        self._judge, self._rig, self._mutant, self._place = judge, rig, mutant, place
+        self._reach, self._runs, self._witnesses = judge.reach, judge.runs, judge.witnesses
+        self._loaded_by = judge.reach.loaded_by(place.blocks)
+        self._passed: list[int] = []
+        self._is_in_doubt = False
+
+    async def fate(self) -> Fate:
+        reach, witnesses, loaded_by = self._reach, self._witnesses, self._loaded_by
+        reaching = reach.tests_of(self._place.blocks) - witnesses.flaky
+        if not (reaching or loaded_by or witnesses.unprobed):
+            return Fate(self._mutant.id, "NoCoverage")
+        unfit = {test for test, kind in witnesses.known.items() if kind in ("dependent", "flaky")}
+        self._is_in_doubt = bool(loaded_by or reaching & unfit or witnesses.unprobed)
+        # What a file made as it was collected is the work of the original code.
+        warm = {t for t in reaching - unfit if loaded_by.isdisjoint(("", reach.files[t]))}
+        if fate := await self._warm(warm):
+            return fate
+        if not self._is_in_doubt:
+            return self._fate("Survived")
+        if loaded_by or not self._passed:
+            candidates = range(len(reach.keys)) if loaded_by else reaching
+            fits = (
+                t
+                for t in candidates
+                if t in reaching or not loaded_by.isdisjoint(("", reach.files[t]))
+            )
+            if fate := await self._cold(set(fits) - unfit - set(self._passed)):
+                return fate
+        return await self._whole()
+
+    def _fate(self, status: str, killer: int | None = None, reason: str = "") -> Fate:
+        ids, passed = self._reach.ids, dict.fromkeys(self._passed)
+        if killer is not None:
+            self._judge.ranking.note(self._mutant, killer, self._passed[:_MOST_SPARED])
+        return Fate(
+            self._mutant.id,
+            status,  # type: ignore[arg-type]
+            len(passed) + (killer is not None and killer not in passed),
+            () if killer is None else (ids[killer],),
+            ()
+            if killer is None
+            else tuple(ids[t] for t in self._passed[:_MOST_SPARED] if t != killer),
+            reason,
+            bool(self._loaded_by),
+        )
+
+    def _detected(self, run: Run, killer: int | None) -> Fate:
+        return self._fate("Timeout" if run.outcome == "timeout" else "Killed", killer, run.message)
+
+    async def _warm(self, tests: Collection[int]) -> Fate | None:
+        judge, ranked = self._judge, self._judge.ranking.order(self._mutant, self._place, tests)
+        together = [test for test in ranked if test not in judge.fragile]
+
+        async def run(tests: Sequence[int]) -> Run:
+            found = await self._runs.warm(self._rig, self._mutant, tests, not self._is_in_doubt)
+            if found.outcome == "passed" and not self._is_in_doubt:
+                self._is_in_doubt = not await self._is_as_in_the_suite(tests, found)
+            return found
+
+        for group in [together, *([test] for test in ranked if test in judge.fragile)]:
+            if fate := await self._search(group, run):
+                return fate
+        return None
+
+    async def _cold(self, tests: Collection[int]) -> Fate | None:
+        """Tries the likeliest files, which spares collecting the others."""
+        reach, chosen = self._reach, list[int]()
+        left = _SHARE_TO_TRY * (sum(reach.seconds) + reach.collection_seconds)
+        ranked = self._judge.ranking.order(self._mutant, self._place, tests)
+        files = list(dict.fromkeys(reach.files[test] for test in ranked))[:_FILES_TO_TRY]
+        for test in ranked:
+            if reach.files[test] in files and reach.seconds[test] < left:
+                left -= reach.seconds[test]
+                chosen.append(test)
+        if len(chosen) > len(reach.keys) / 2:
+            return None
+        for file in files:
+            own = [test for test in chosen if reach.files[test] == file]
+            run = functools.partial(self._runs.cold, self._rig, self._mutant)
+            if fate := await self._search(own, run, is_cold=True):
+                return fate
+        return None
+
+    async def _search(self, tests: list[int], run: _Runner, is_cold: bool = False) -> Fate | None:
+        while tests:
+            found = await run(tests)
+            if found.outcome == "invalid":
+                return self._fate("CompileError", reason=found.message)
+            if found.outcome in ("unswappable", "missing"):
+                self._is_in_doubt = True
+                return None
+            self._passed += tests[: found.done]
+            if found.outcome == "passed":
+                return None
+            culprit = tests[found.done]
+            if is_cold and not await self._stands_alone(culprit):
+                return None
+            if found.outcome == "broken":
+                return self._detected(found, None)
+            if kill := await self._confirmed(found, tests[: found.done + 1], run):
+                return self._detected(kill, culprit)
+            # What ran before it is not known to have left all as it should be.
+            self._is_in_doubt, tests = True, tests[found.done + 1 :]
+        return None
+
+    async def _stands_alone(self, test: int) -> bool:
+        known, file = self._judge.standalone, self._reach.files[test]
+        if file not in known:
+            own = [t for t, home in enumerate(self._reach.files) if home == file]
+            is_quick = sum(self._reach.seconds[t] for t in own) < self._reach.collection_seconds
+            if not is_quick:
+                return (await self._runs.cold(self._rig, None, [test])).outcome == "passed"
+            known[file] = (await self._runs.cold(self._rig, None, own)).outcome == "passed"
+        return known[file]
+
+    async def _confirmed(self, found: Run, tests: list[int], run: _Runner) -> Run | None:
+        """The last of the tests has not passed. It kills if it fails alone, and only on the mutant."""
+        rig, witnesses, culprit = self._rig, self._witnesses, tests[-1]
+        allowed = self._runs.seconds[culprit]
+        character = await witnesses.character(rig, culprit, again=found.outcome == "wavered")
+        if character in ("flaky", "dependent"):
+            return None
+        is_sure = character == "steady" and found.outcome != "wavered" and not found.done
+        is_sure &= found.outcome != "timeout" or self._runs.seconds[culprit] < 2 * allowed
+        if found.outcome == "timeout" and found.done and self._runs.seconds[culprit] < 2 * allowed:
+            is_sure = (await self._runs.warm(rig, None, tests)).outcome == "passed"
+        # A test that cannot be repeated in one process is repeated in others.
+        for attempt in range(0 if is_sure else 3):
+            if (found := await run([culprit])).outcome not in (
+                "failed",
+                "wavered",
+                "crashed",
+                "timeout",
+            ):
+                if tests[1:] and (await self._runs.warm(rig, None, tests)).outcome != "passed":
+                    self._judge.fragile.add(culprit)
+                return None
+            if character == "steady" and found.outcome != "wavered" and not attempt:
+                break
+        return found
+
+    async def _is_as_in_the_suite(self, tests: Sequence[int], run: Run) -> bool:
+        """Whether these met the mutant as they would there, and left no trace of it for others."""
+        reach, probe = self._reach, self._place.probe
+        hitting = set(reach.hitting.get(probe, ())) if probe is not None else set()
+        if not reach.is_forkable or any(tests[at] in hitting for at in run.missed):
+            return False
+        if probe is not None and not run.is_met and not reach.tests_of([probe]).isdisjoint(tests):
+            return False
+        leaving = tuple(test for test in tests if test in reach.leaves_state)
+        residues = self._judge.residues
+        if not leaving and run.residue in (v for (r, _), v in residues.items() if r is self._rig):
+            return True
+        for control in dict.fromkeys([leaving or (tests[0],), tuple(tests)]):
+            key = self._rig, tuple(sorted(control))
+            if residues.get(key) != run.residue:
+                residues[key] = (await self._runs.warm(self._rig, None, control, True)).residue
+            if residues[key] == run.residue:
+                return True
+        return False
+
+    async def _whole(self) -> Fate:
+        rig, witnesses, earlier = self._rig, self._witnesses, None
+        for _ in range(_MOST_WHOLE_RUNS):
+            run = await self._runs.whole(rig, self._mutant, witnesses.flaky)
+            if run.outcome == "invalid":
+                return self._fate("CompileError", reason=run.message)
+            self._passed += range(run.done)
+            if run.outcome == "passed":
+                return self._fate("Survived")
+            await witnesses.check_whole(rig)
+            if run.outcome == "broken":
+                return self._detected(run, None)
+            character = await witnesses.character(rig, run.done, again=run.outcome == "wavered")
+            is_sure = character == "steady" and run.outcome != "wavered"
+            if character != "flaky" and (is_sure or run.done == earlier):
+                return self._detected(run, run.done)
+            earlier = run.done
+        return self._fate("Pending", reason="other tests fail on it in each run")

@@ -1,0 +1,145 @@
+"""Mutation testing: the tester that makes the mutants, and the planning of their trial."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import time
+from pathlib import Path
+from typing import Any
+
+from ..core.errors import MaestError, UsageError
+from ..core.text import counted
+from ..mutation.docket import Docket
+from ..mutation.summary import mutation_report
+from ..ontology.jobs import Progress
+from ..ontology.mutation import (
+    Baseline,
+    Fates,
+    MakeMutants,
+    Mutants,
+    TakeBaseline,
+    Train,
+    TryMutants,
+)
+from ..ontology.suite import Learned
+from ..ontology.tasks import Brief, MutationResult, Plan, Result, Task
+from ..society.member import NotUnderstood
+from ..store.verdicts import Verdicts
+from . import needs
+from .filling import fill
+from .regression import SuitePlanning
+
+# A batch gives back what it has not begun by then, so that little is lost with it.
+_BATCH_SECONDS = 1.0
+_MOST_LOST_BATCHES = 3
+# Of the time that the mutants took, what studying some may add.
+_STUDY_SHARE, _LEAST_STUDY_SECONDS, _MOST_STUDIES = 0.03, 0.2, 60
+
+
+class MutationPlanning(SuitePlanning):
+    capabilities = (needs.MUTATION_PLANNING,)
+
+    async def perform(self, task: Task) -> Result:
+        if not isinstance(task.work, Plan) or not (request := task.brief.job.mutation):
+            raise NotUnderstood
+        result = await MutationRun(self, task.brief).result()
+        is_complete = not (result.report.undone or self.cancelled[task.brief.job.id].is_set())
+        if request.fill and is_complete and result.report.survivors:
+            return await fill(self, task.brief, result.report)
+        return result
+
+
+class MutationRun:
+    def __init__(self, planner: SuitePlanning, brief: Brief) -> None:
+        assert brief.job.mutation
+        self._planner, self._job, self._request = planner, brief.job, brief.job.mutation
+        self._brief = brief
+        self._cancelled = planner.cancelled[brief.job.id]
+        self._undone: list[str] = []
+
+    def _announce(self, stage: str = "", **figures: Any) -> None:
+        if not self._request.added:
+            self._planner.report_progress(
+                self._brief, Progress(job=self._job.id, stage=stage, **figures)
+            )
+
+    async def result(self) -> MutationResult:
+        job, delegate = self._job, self._planner.delegate
+        need = needs.MUTATION.within(job.environment)
+        made = await delegate(need, self._brief, MakeMutants(), Mutants, needs.PATIENCE_SECONDS)
+        self._files = tuple(made.sources)
+        stated = self._request.model_dump_json(include={"arguments", "timeout", "added"})
+        key = hashlib.sha256(f"{made.fingerprint} {stated} {job.env}".encode()).hexdigest()[:16]
+        self._kept = Verdicts(Path(job.root), key)
+        self._docket = docket = Docket(made.mutants, self._kept.earlier())
+        resumed = len(docket.fates)
+        if made.mutants:
+            trying = asyncio.ensure_future(self._try_all(resumed))
+            stopping = asyncio.ensure_future(self._cancelled.wait())
+            try:
+                await asyncio.wait([trying, stopping], return_when=asyncio.FIRST_COMPLETED)
+                # A batch in hand ends with its current mutant, unless that is a slow one.
+                if (await asyncio.wait([trying], timeout=_BATCH_SECONDS))[0]:
+                    trying.result()
+            finally:
+                trying.cancel()
+                stopping.cancel()
+        if len(docket.fates) == len(made.mutants) and not self._cancelled.is_set():
+            self._kept.forget()
+        return MutationResult(report=mutation_report(job, made, docket, resumed, self._undone))
+
+    async def _try_all(self, resumed: int) -> None:
+        docket, lanes = self._docket, self._planner.lanes(self._job)
+        self._announce(f"running the suite as it is, for {counted(len(docket.mutants), 'mutant')}")
+        baseline = await self._planner.delegate(
+            needs.SUITE_EXECUTION,
+            self._brief,
+            TakeBaseline(files=self._files),
+            Baseline,
+            needs.NO_LIMIT,
+            spread=lanes,
+        )
+        docket.settle((), Fates(flaky=baseline.flaky))
+        self._announce(f"going on after {resumed:,} verdicts" if resumed else "trying mutants")
+        start = time.monotonic()
+        lanes = self._planner.lanes(self._job)
+        await asyncio.gather(*(self._lane(lanes) for _ in range(lanes)))
+        if not (self._cancelled.is_set() or self._undone or self._request.added):
+            seconds = max((time.monotonic() - start) * _STUDY_SHARE, _LEAST_STUDY_SECONDS)
+            await self._teach(baseline, seconds)
+
+    async def _try(self, work: TryMutants) -> Fates:
+        need = needs.SUITE_EXECUTION
+        return await self._planner.delegate(need, self._brief, work, Fates, needs.NO_LIMIT)
+
+    async def _lane(self, lanes: int) -> None:
+        docket, losses = self._docket, 0
+        while not self._cancelled.is_set() and (batch := docket.take(lanes)):
+            flaky = tuple(sorted(docket.flaky))
+            work = TryMutants(files=self._files, mutants=batch, seconds=_BATCH_SECONDS, flaky=flaky)
+            try:
+                found = await self._try(work)
+            except MaestError as error:
+                docket.settle(batch, Fates())
+                if (losses := losses + 1) == _MOST_LOST_BATCHES:
+                    return self._undone.append(f"mutants could not be tried: {error}")
+                continue
+            self._kept.add(found)
+            docket.settle(batch, found)
+            total, tried = len(docket.mutants), len(docket.fates)
+            self._announce(mutants=total, tried=tried, detected=docket.detected)
+        return None
+
+    async def _teach(self, baseline: Baseline, seconds: float) -> None:
+        docket = self._docket
+        try:
+            if sample := docket.worth_studying(_MOST_STUDIES, self._job.seed):
+                work = TryMutants(files=self._files, mutants=sample, seconds=seconds, study=True)
+                docket.studies += (await self._try(work)).fates
+            lessons = Train(baseline=baseline, lessons=docket.lessons())
+            await self._planner.delegate(
+                needs.FAULT_REVEALING, self._brief, lessons, Learned, needs.PATIENCE_SECONDS
+            )
+        except (MaestError, UsageError) as error:
+            self._undone.append(f"the test-case agents could not be trained: {error}")

@@ -1,0 +1,1 @@
+"""Makes mutants, puts them in place, and runs a suite on them."""

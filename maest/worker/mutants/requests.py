@@ -1,0 +1,188 @@
+"""The requests that a rig answers once it has collected the suite."""
+
+from __future__ import annotations
+
+import ast
+import contextlib
+import gc
+import os
+import shutil
+import sys
+import tempfile
+import time
+import traceback
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from types import CodeType
+from typing import Any, NoReturn
+
+import pytest
+
+from ...core.mutants import Mutant
+from ...core.text import printable
+from ..suite.collector import Control
+from ..suite.lane import Link
+from ..suite.plugin import obstacle_to_forking
+from ..tracing.outline import outline_of
+from .children import Child
+from .disk import Copy, Readers
+from .residue import Residue, own_modules
+from .sitting import Sitting
+from .subjects import Subject
+from .swapping import Living, Swap
+
+
+@dataclass
+class Loading:
+    """What importing and collecting have shown. Subjects and their code are by path."""
+
+    # By block, its file and its function.
+    functions: list[tuple[str, str]]
+    subjects: dict[str, Subject]
+    codes: dict[str, CodeType]
+    # By test file, the blocks that collecting it hit; by "", those that every test depends on.
+    hits: dict[str, set[int]]
+    probed: set[str] = field(default_factory=set)
+    is_seeded: bool = False
+    readers: Readers = field(init=False)
+    started: float = 0.0
+
+
+class Requests:
+    def __init__(
+        self, session: pytest.Session, sitting: Sitting, loading: Loading, to_parent: Link
+    ) -> None:
+        self._session, self._sitting, self._loading = session, sitting, loading
+        self._to_parent = to_parent
+        self._seconds = time.monotonic() - loading.started
+        self._root, self._scratch = os.getcwd(), tempfile.gettempdir()
+        self._readings = {path: subject.reading for path, subject in loading.subjects.items()}
+        self._note_unprobed(loading.readers.opened())
+        self._copy = Copy(self._root, f"{self._root}.spare")
+        if factory := getattr(session.config, "_tmp_path_factory", None):
+            self._scratch = str(factory.getbasetemp())
+        self._kept = set(os.listdir(self._scratch))
+        self._is_forkable = not obstacle_to_forking(session.config)
+        self._imported = [n for n in sys.modules if n.partition(".")[0] in sys.stdlib_module_names]
+        self._living, self._residue = Living(loading.subjects), Residue(self._root)
+        self._swaps: dict[str, Swap | None] = {}
+        sys.dont_write_bytecode = True
+        gc.freeze()
+        gc.enable()
+
+    def _note_unprobed(self, opened: set[str]) -> None:
+        """A module that has come in by another loader may have been used in any way."""
+        loaded = {os.path.join(self._root, name) for name in own_modules(self._root)}
+        for path in (opened | loaded & self._readings.keys()) - self._loading.probed:
+            self._loading.hits[""].add(self._readings[path])
+
+    def serve(self, control: Control) -> NoReturn:
+        self._control = control
+        items = self._sitting.items
+        ids = [printable(item.nodeid, 1 << 12) for item in items.values()]
+        control.send(0, {"tests": list(items), "ids": ids})
+        while True:
+            request = control.next()
+            try:
+                result = getattr(self, request["do"])(**request["with"])
+            except Exception:
+                result = {"error": traceback.format_exc()}
+            control.send(request["id"], result)
+
+    def _in_child(self, work: Callable[[Child], dict[str, Any]]) -> dict[str, Any]:
+        gc.freeze()
+        if not (child := Child(float("inf"), self._loading.is_seeded)).pid:
+            try:
+                self._control.socket.close()
+                child.end(work(child))
+            except BaseException:
+                child.end({"error": traceback.format_exc()})
+        return child.result()
+
+    def _tidy(self, patched: str = "") -> int:
+        for name in set(os.listdir(self._scratch)) - self._kept:
+            shutil.rmtree(path := os.path.join(self._scratch, name), ignore_errors=True)
+            with contextlib.suppress(OSError):
+                os.unlink(path)
+        return self._copy.mend(patched)
+
+    def survey(self) -> dict[str, Any]:
+        loading = self._loading
+
+        def work(child: Child) -> dict[str, Any]:
+            found = self._sitting.survey(child, self._residue, loading.readers, self._readings)
+            self._note_unprobed(set())
+            return found | {
+                "loaded": {name: list(hits) for name, hits in loading.hits.items()},
+                "modules": list(own_modules(self._root)),
+            }
+
+        found = self._in_child(work)
+        self._tidy()
+        more = {"collection": self._seconds, "is_forkable": self._is_forkable}
+        return found | more | {"functions": loading.functions}
+
+    def outlines(self, files: list[str]) -> dict[str, Any]:
+        """The digests by which `maest run` knows that a function has been edited."""
+        found = {}
+        for file in files:
+            with contextlib.suppress(OSError, SyntaxError, ValueError), open(file, "rb") as stream:
+                found[file] = outline_of(ast.parse(source := stream.read()), source).digests
+        return {"digests": found}
+
+    def _subject(self, fields: list[Any]) -> tuple[Subject, Mutant]:
+        mutant = Mutant(*fields)._replace(span=tuple(fields[2]))
+        return self._loading.subjects[os.path.join(self._root, mutant.file)], mutant
+
+    def locate(self, mutants: list[list[Any]]) -> dict[str, Any]:
+        return {"places": [subject.place(m) for subject, m in map(self._subject, mutants)]}
+
+    def _swap(self, subject: Subject, mutant: Mutant) -> Swap | None:
+        if mutant.id not in self._swaps:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore")
+                self._swaps = {mutant.id: subject.swap(mutant, self._living)}
+        return self._swaps[mutant.id]
+
+    def warm(
+        self, mutant: list[Any] | None, memory: int, wants_residue: bool, **run: Any
+    ) -> dict[str, Any]:
+        swap, path = None, ""
+        if mutant:
+            subject, own = self._subject(mutant)
+            if not (swap := self._swap(subject, own)):
+                return {"outcome": "unswappable"}
+            self._copy.patch(path := subject.path, subject.patched(own))
+
+        def work(child: Child) -> dict[str, Any]:
+            child.limit_memory(memory)
+            if swap:
+                self._loading.codes[path] = swap.module
+            with swap.active() if swap else contextlib.nullcontext():
+                residue = self._residue if wants_residue else None
+                child.end(self._sitting.run(child, residue=residue, is_mutated=bool(swap), **run))
+
+        found = self._in_child(work)
+        return found | {"residue": f"{found.get('residue')} {self._tidy(path)}"}
+
+    def cold(self, mutant: list[Any] | None, **run: Any) -> dict[str, Any]:
+        path = ""
+        if mutant:
+            subject, own = self._subject(mutant)
+            self._copy.patch(path := subject.path, subject.patched(own))
+        self._to_parent.send(run | {"imported": self._imported, "is_mutated": bool(mutant)})
+        self._imported, found = [], None
+        while not found and self._to_parent.is_open:
+            found = next(self._to_parent.receive(), None)
+        if found and mutant and found["outcome"] == "broken" and not _compiles(path):
+            found["outcome"] = "invalid"
+        self._tidy(path)
+        return found or {"error": "the rig's first process has ended"}
+
+
+def _compiles(path: str) -> bool:
+    with contextlib.suppress(SyntaxError), open(path, "rb") as file, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return bool(compile(file.read(), path, "exec", dont_inherit=True))
+    return False

@@ -1,0 +1,193 @@
+"""Runs collected tests in a child, for their outcomes alone."""
+
+from __future__ import annotations
+
+import contextlib
+import resource
+import sys
+import time
+from collections import Counter, defaultdict
+from collections.abc import Callable, Generator, Iterator
+from typing import Any
+
+import pytest
+
+from ...core.text import printable
+from ..suite.relay import outcome_of, silence
+from .children import Child
+from .disk import Readers
+from .residue import Residue, digest_of
+from .swapping import MUTATED
+
+# State is inspected after each test while that takes no more than this, and this share of the time.
+_FREE_SECONDS, _SHARE_OF_TIME = 0.05, 0.3
+
+
+def keys_of(items: list[pytest.Item]) -> list[str]:
+    """Names that stay the same where a parameter's id holds an address or the time."""
+    counts: Counter[str] = Counter()
+    keys = []
+    for item in items:
+        counts[base := printable(item.nodeid.partition("[")[0], 4096)] += 1
+        keys.append(f"{base}#{counts[base]}")
+    return keys
+
+
+@contextlib.contextmanager
+def apart(hits: set[int], keep: Callable[[set[int]], object]) -> Iterator[None]:
+    """What is hit within is given to `keep`, and not to whatever encloses it."""
+    outer = hits.copy()
+    hits.clear()
+    try:
+        yield
+    finally:
+        keep(hits.copy())
+        hits.clear()
+        hits.update(outer)
+
+
+class Sitting:
+    """A plugin. It is made once, before any fork."""
+
+    def __init__(self, session: pytest.Session, hits: set[int]) -> None:
+        self.items = dict(zip(keys_of(session.items), session.items, strict=True))
+        self._session, self._hits = session, hits
+        self._reports: list[pytest.TestReport] = []
+        # By name, what the fixtures that tests share have hit.
+        self._fixtures: dict[str, set[int]] = defaultdict(set)
+        self._setup_seconds = 0.0
+        self._left_in_fixtures: list[int] | None = None
+        hooks = "exception_interact", "assertrepr_compare"
+        silence(session.config, *hooks)
+        session.config.pluginmanager.register(self)
+        # pytest takes longer to describe a failure than to run a test.
+        brief: Any = lambda _, excinfo, style=None: excinfo.exconly()  # noqa: E731
+        pytest.Item._repr_failure_py = brief  # type: ignore[method-assign]
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        self._reports.append(report)
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
+        if fixturedef.scope == "function":
+            yield
+            return
+        start = time.perf_counter()
+        with apart(self._hits, self._fixtures[fixturedef.argname].update):
+            outcome = yield
+        self._setup_seconds += time.perf_counter() - start
+        left = self._left_in_fixtures
+        if left is not None and not outcome.excinfo and (value := outcome.get_result()) is not None:
+            fixturedef.addfinalizer(lambda: left.append(digest_of([value])))
+
+    def _failure(self, item: pytest.Item, following: Any) -> str:
+        """Why the test fails; empty if it does not."""
+        self._reports.clear()
+        try:
+            item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
+        except (KeyboardInterrupt, pytest.exit.Exception) as error:
+            return printable(repr(error))
+        if not any(report.failed for report in self._reports):
+            return ""
+        return printable(outcome_of(self._reports)[1]) or "it failed"
+
+    def _turns(self, keys: list[str]) -> Iterator[tuple[pytest.Item, Any]]:
+        """Each test, with what must stay set up after it."""
+        items = [self.items[key] for key in keys]
+        for item, following in zip(items, [*items[1:], None], strict=True):
+            yield item, item.parent if following in (None, item) else following
+
+    def _tear_down(self) -> str:
+        try:
+            self._session._setupstate.teardown_exact(None)
+        except BaseException as error:
+            return printable(repr(error))
+        return ""
+
+    def run(
+        self,
+        child: Child,
+        tests: list[str],
+        limits: list[float],
+        excused: list[str],
+        residue: Residue | None,
+        is_mutated: bool,
+    ) -> dict[str, Any]:
+        """Up to the first failure that is not `excused`. A mutant's is tried once more."""
+        if not self.items.keys() >= set(tests):
+            return {"outcome": "missing"}
+        self._left_in_fixtures = [] if residue else None
+        hits, missed, failed, start = self._hits, [], [], time.perf_counter()
+        for done, (item, following) in enumerate(self._turns(tests)):
+            child.post(done, limits[done])
+            hits.clear()
+            if (message := self._failure(item, following)) and tests[done] not in excused:
+                child.post(done, limits[done])
+                wavered = is_mutated and not self._failure(item, item.parent)
+                self._tear_down()
+                return {"outcome": "wavered" if wavered else "failed", "message": message}
+            failed += [done] * bool(message)
+            missed += [done] * (MUTATED not in hits)
+        child.post(len(tests) - 1, max(limits))
+        if message := self._tear_down():
+            return {"outcome": "wavered", "message": message}
+        seconds = time.perf_counter() - start
+        left = residue and f"{residue.digest()} {sum(set(self._left_in_fixtures or ()))}"
+        is_met = len(missed) < len(tests) or any(MUTATED in own for own in self._fixtures.values())
+        found = {"missed": missed, "failed": failed, "is_met": is_met, "residue": left or ""}
+        return found | {"outcome": "passed", "done": len(tests), "seconds": seconds}
+
+    def survey(
+        self, child: Child, residue: Residue, readers: Readers, readings: dict[str, int]
+    ) -> dict[str, Any]:
+        """Runs every test in pytest's order, and says what each reached."""
+        tests: list[dict[str, Any]] = []
+        sockets, allowance, unsettled = _Sockets(), _FREE_SECONDS, 0
+        readers.opened()
+        for done, (item, following) in enumerate(self._turns(list(self.items))):
+            child.post(done, float("inf"))
+            self._hits.clear()
+            start = time.perf_counter()
+            message = self._failure(item, following)
+            if is_last := done == len(self.items) - 1:
+                message = message or self._tear_down()
+            seconds = time.perf_counter() - start
+            lent = {readings[path] for path in readers.opened()}
+            lent.update(*(self._fixtures.get(n, ()) for n in getattr(item, "fixturenames", ())))
+            tests.append(
+                {
+                    "failure": message,
+                    "seconds": seconds,
+                    "hit": list(self._hits),
+                    "lent": list(lent - self._hits),
+                    "takes_port": sockets.take(),
+                    "leaves_state": any(map(self._is_shared, getattr(item, "fixturenames", ()))),
+                }
+            )
+            if (allowance := allowance + _SHARE_OF_TIME * seconds) > 0 or is_last:
+                start = time.perf_counter()
+                for test in tests[unsettled:] if residue.has_changed() else ():
+                    test["leaves_state"] = True
+                allowance, unsettled = allowance - (time.perf_counter() - start), len(tests)
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
+        return {"outcome": "passed", "tests": tests, "setup": self._setup_seconds, "memory": peak}
+
+    def _is_shared(self, fixture: str) -> bool:
+        return fixture in self._fixtures and not fixture.startswith(("_unittest", "tmp_path"))
+
+
+class _Sockets:
+    """Tests that use a fixed port would meet those of another rig there."""
+
+    def __init__(self) -> None:
+        self._is_taken = False
+        sys.addaudithook(self._note)
+
+    def _note(self, event: str, args: tuple[Any, ...]) -> None:
+        if event in ("socket.bind", "socket.connect") and isinstance(args[1], tuple):
+            # Linux gives out the free ones from 32768.
+            self._is_taken |= type(args[1][1]) is int and 0 < args[1][1] < 32768
+
+    def take(self) -> bool:
+        is_taken, self._is_taken = self._is_taken, False
+        return is_taken

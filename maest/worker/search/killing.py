@@ -1,0 +1,199 @@
+"""The mutation tester: finds cases whose written test would fail on a mutant."""
+
+from __future__ import annotations
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from ...core.cases import Steps, encode, ref
+from ...core.goals import Rank
+from ...core.shrinking import shrink
+from ..judging.comparing import Comparison, fingerprint
+from ..mutants.variants import Variant
+from ..program.units import Unit
+from ..replay.checks import Checks, observed
+from ..running import Run
+from .campaign import Campaign
+from .mutation import MOST_STEPS, Mutator
+from .testers import by_search
+from .trials import Trial
+
+_SHRINK_TRIES = 80
+# After so many cases, a mutant is likely to be equivalent, and gets fewer and fewer; and an odd
+# input will do, where only survivors are wanted.
+_EAGER_TRIES = 150
+# Of a unit's turn, when the mutants are not known to matter.
+_MOST_CASES = 1500
+
+
+@dataclass(eq=False)
+class _Prey:
+    variant: Variant
+    tries: int = 0
+    # Cases that run it; and those in which it changes something that no test could assert yet.
+    reaching: deque[Trial] = field(default_factory=lambda: deque(maxlen=12))
+    infected: deque[Trial] = field(default_factory=lambda: deque(maxlen=12))
+
+
+class Hunt:
+    """One for each child. `quarry` is as in the ontology."""
+
+    def __init__(self, campaign: Campaign, modules: set[str], quarry: dict[str, Any]) -> None:
+        self._campaign, self._trials, self._values = campaign, campaign.trials, campaign.values
+        self._mutator, self._checks = Mutator(campaign.values, campaign.trials), Checks([])
+        self._fills = quarry["fills"]
+        self._alive: dict[_Prey, None] = {}
+        self._by_goal: dict[int, list[_Prey]] = defaultdict(list)
+        self._importing: list[_Prey] = []
+        killed, survivors, covered = (
+            set(quarry[key]) for key in ("killed", "survivors", "covered")
+        )
+        for variant in (
+            v for module in sorted(modules) for v in campaign.knowledge.variants.of(module)
+        ):
+            is_open = not self._fills and variant.unit and covered.isdisjoint(variant.goals)
+            if variant.id not in killed and (is_open or variant.id in survivors):
+                self._alive[prey := _Prey(variant)] = None
+                self._importing += [prey] * (not variant.unit)
+                for goal in variant.goals:
+                    self._by_goal[goal].append(prey)
+        self._replayed = 0
+
+    def cases(self, unit: Unit) -> Iterator[Steps]:
+        campaign, values = self._campaign, self._values
+        # What the suite has already comes first, so that a new case is kept only for what is left.
+        while self._replayed < len(campaign.corpus) and self._alive:
+            known, self._replayed = campaign.corpus[self._replayed], self._replayed + 1
+            self._attack(known, known.goals, is_known=True)
+            yield ()
+        knowledge, entries = campaign.knowledge, campaign.catalog.entries
+        below = {u for u in knowledge.reach(unit) if u is unit or not entries.get(u)}
+        others = iter(by_search(campaign, unit))
+        for _ in range(1 << 60 if self._fills else _MOST_CASES):
+            own = [p for p in self._alive if p.variant.unit in below or self._is_stray(p, unit)]
+            if not own:
+                return
+            for _ in range(20):
+                latest = campaign.latest
+                if not (steps := self._near(values.pick(own)) or next(others, None)):
+                    return
+                yield steps
+                if (trial := campaign.latest) is not latest and not trial.stopped:
+                    self._attack(trial, frozenset(self._trials.probes.hits), is_known=False)
+            if not self._fills and min(prey.tries for prey in own) > _EAGER_TRIES:
+                return
+
+    def _is_stray(self, prey: _Prey, unit: Unit) -> bool:
+        """Only some other unit leads to it, and this one has been seen to."""
+        home = prey.variant.unit
+        if home and self._campaign.catalog.entries.get(home):
+            return False
+        return any(trial.entry == unit.name for trial in prey.reaching) or (
+            not home and prey.variant.module == unit.module and self._values.random() < 0.9
+        )
+
+    def _near(self, prey: _Prey) -> Steps | None:
+        roll = self._values.random()
+        parents = prey.infected if prey.infected and roll < 0.5 else prey.reaching
+        return (
+            self._mutator.mutated(self._values.pick(list(parents)))
+            if parents and roll < 0.7
+            else None
+        )
+
+    def _attack(self, trial: Trial, hits: frozenset[int], is_known: bool) -> None:
+        met = {prey: None for goal in hits & self._by_goal.keys() for prey in self._by_goal[goal]}
+        random, before = self._values.random, None
+        for prey in [*met, *self._importing] if trial.rank < Rank.UNFIT else ():
+            if prey not in self._alive or random() * prey.tries > _EAGER_TRIES:
+                continue
+            prey.tries += 1
+            if prey.variant.unit and trial.rank.is_sound and (is_known or random() < 0.2):
+                prey.reaching.append(trial)
+            if not trial.rank.is_sound and not (self._fills and prey.tries > _EAGER_TRIES):
+                continue
+            before = before or self._state(trial.steps, None)
+            if self._state(trial.steps, prey.variant) != before:
+                self._close_in(prey, trial, is_known)
+
+    def _run(self, work: Any, variant: Variant | None) -> tuple[Run, BaseException | None]:
+        run = Run()
+        self._trials.refresh()
+        if not variant:
+            return run, self._trials.timed(work, self._trials.limit, run)
+        with variant.active(run, self._trials):
+            return run, self._trials.timed(work, self._trials.limit, run)
+
+    def _state(self, steps: Steps, variant: Variant | None) -> list[Any]:
+        """All that the case leaves, whether or not a test could see it."""
+        run, error = self._run(lambda run: run.steps(steps), variant)
+        return [type(error).__name__, *map(fingerprint, run.results)]
+
+    def _asserted(self, steps: Steps, variant: Variant | None) -> set[Any]:
+        found: list[Any] = []
+        run, error = self._run(
+            lambda run: found.extend(observed(run, steps, self._checks)), variant
+        )
+        if error:
+            names = [cls.__name__ for cls in type(error).__mro__[: None if variant else 1]]
+            return {(len(run.results), name) for name in names}
+        return {
+            "returned",
+            *(encode(c) for c in found if c[1].relation in ("equals", "nan") or variant),
+        }
+
+    def _kills(self, steps: Steps, variant: Variant) -> bool:
+        usual = self._asserted(steps, None)
+        if self._trials.stop or usual <= self._asserted(steps, variant):
+            return False
+        is_blocked = self._trials.stop and self._trials.stop[0] == "blocked"
+        return not is_blocked and usual == self._asserted(steps, None)
+
+    def _close_in(self, prey: _Prey, trial: Trial, is_known: bool) -> None:
+        variant, steps, trials = prey.variant, trial.steps, self._trials
+        hangs = bool(trials.stop)
+        if not (hangs or self._kills(steps, variant)):
+            prey.infected.append(trial)
+            shown = None if prey.tries > _EAGER_TRIES else self._showing(steps, variant)
+            if not shown or not self._kills(shown, variant):
+                return
+            steps, is_known = shown, False
+        best = trials.careful(steps)
+        is_last_resort = self._fills and prey.tries > _EAGER_TRIES
+        if (
+            best.stopped
+            or not best.entry
+            or best.rank > (Rank.ILL_TYPED if is_last_resort else Rank.REFUSED)
+        ):
+            return
+
+        def holds(smaller: Steps) -> bool:
+            nonlocal best
+            found = trials.careful(smaller)
+            is_fit = found.steps == smaller and found.entry and found.rank <= best.rank
+            if is_fit and not found.stopped and self._kills(smaller, variant):
+                best = found
+            return best is found
+
+        if not hangs and (self._fills or not is_known):
+            shrink(best.steps, holds, _SHRINK_TRIES, minimal=False)
+        del self._alive[prey]
+        self._campaign.keep(best, kills=[variant.id])
+
+    def _showing(self, steps: Steps, variant: Variant) -> Steps | None:
+        """With a further step that reads what differs, if a caller can."""
+        usual, mutated = (
+            self._run(lambda run: run.steps(steps), v)[0].results for v in (None, variant)
+        )
+        found: list[Any] = []
+
+        def compare(_: Run) -> None:
+            pairs = enumerate(zip(usual, mutated, strict=False))
+            found.extend(Comparison().difference(ref(at), *pair) for at, pair in pairs)
+
+        self._run(compare, None)
+        subjects = [seen.subject for seen in found if seen and seen.subject.kind != "ref"]
+        is_open = subjects and len(usual) == len(steps) < MOST_STEPS
+        return (*steps, subjects[-1]) if is_open else None
