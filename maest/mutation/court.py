@@ -7,7 +7,7 @@ import time
 
 from ..core.errors import UsageError
 from ..languages.python.rigs import Rigs
-from ..ontology.mutation import Baseline, Fates, TryMutants
+from ..ontology.mutation import Baseline, Fate, Fates, TryMutants
 from ..ontology.program import MutationRequest
 from .judge import Judge
 from .reach import Place, Reach
@@ -59,19 +59,22 @@ class Court:
         return judge.reach.baseline(digests, _flaky(judge))
 
     async def try_mutants(self, work: TryMutants, cancelled: asyncio.Event) -> Fates:
-        judge, fates = await self._judge(work.files), []
+        judge, fates = await self._judge(work.files), list[Fate]()
         told = set(work.flaky)
         known = enumerate(judge.reach.ids) if told else ()
         judge.witnesses.known |= {at: "flaky" for at, test in known if test in told}
         async with self.rigs.rig(work.files) as rig:
             await rig.described()
+            fates += await judge.hanging(rig, work.slow, work.mutants) if work.slow else ()
             deadline = time.monotonic() + work.seconds
             places = (await ask(rig, "locate", mutants=work.mutants))["places"]
             for mutant, place in zip(work.mutants, places, strict=True):
-                decide = judge.study if work.study else judge.fate
-                fates.append(await decide(rig, mutant, Place(**place)))
-                if time.monotonic() > deadline or cancelled.is_set():
+                if fates and (time.monotonic() > deadline or cancelled.is_set()):
                     break
+                if work.study:
+                    fates.append(await judge.study(rig, mutant, Place(**place)))
+                elif mutant.id not in {fate.mutant for fate in fates}:
+                    fates.append(await judge.fate(rig, mutant, Place(**place), not work.slow))
         return Fates(fates=tuple(fates), flaky=tuple(_flaky(judge)))
 
 

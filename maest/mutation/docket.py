@@ -10,7 +10,7 @@ from random import Random
 from ..core.mutants import Mutant
 from ..ontology.mutation import DETECTED, Fate, Fates, Lesson
 
-_LARGEST_BATCH = 40
+_LARGEST_BATCH, _MOST_SLOW_AT_ONCE = 40, 16
 
 
 class Docket:
@@ -20,19 +20,28 @@ class Docket:
         self.flaky: set[str] = set()
         self.studies: list[Fate] = []
         self._waiting: deque[Mutant] = deque()
+        self._slow: list[Fate] = []
         for found in earlier:
-            self.settle((), found)
+            self.settle((), (), found)
+        self._slow = []
         self._waiting = deque(mutant for mutant in mutants if mutant.id not in self.fates)
 
-    def take(self, lanes: int) -> tuple[Mutant, ...]:
-        """Neighbours, since the test that kills one is likely to kill the next."""
+    def take(self, lanes: int) -> tuple[tuple[Mutant, ...], tuple[Fate, ...]]:
+        """Neighbours, since the test that kills one is likely to kill the next. Slow ones are last."""
         size = min(-(-len(self._waiting) // (2 * lanes)), _LARGEST_BATCH)
-        return tuple(self._waiting.popleft() for _ in range(size))
+        if batch := tuple(self._waiting.popleft() for _ in range(size)):
+            return batch, ()
+        size = min(max(-(-len(self._slow) // lanes), 4), _MOST_SLOW_AT_ONCE)
+        slow, self._slow = tuple(self._slow[:size]), self._slow[size:]
+        return tuple(self.mutants[fate.mutant] for fate in slow), slow
 
-    def settle(self, batch: Sequence[Mutant], found: Fates) -> None:
+    def settle(self, batch: Sequence[Mutant], slow: Sequence[Fate], found: Fates) -> None:
         """A kill by a test that has since proved flaky is taken back."""
-        self.fates |= {fate.mutant: fate for fate in found.fates if fate.mutant in self.mutants}
-        self._waiting.extendleft(reversed(batch[len(found.fates) :]))
+        fates = {fate.mutant: fate for fate in found.fates if fate.mutant in self.mutants}
+        self.fates |= {name: fate for name, fate in fates.items() if not fate.is_slow}
+        self._slow += [fate for fate in fates.values() if fate.is_slow]
+        self._slow += [fate for fate in slow if fate.mutant not in fates]
+        self._waiting.extendleft(m for m in reversed(batch) if m.id not in fates and not slow)
         is_news = not self.flaky.issuperset(found.flaky)
         self.flaky.update(found.flaky)
         for fate in list(self.fates.values()) if is_news else found.fates:

@@ -20,7 +20,7 @@ from .witnesses import Witnesses
 _MOST_SPARED, _MOST_STUDIED = 10, 30
 # A cold run of a few files is worth trying while it costs no more than this share of the suite.
 _SHARE_TO_TRY, _FILES_TO_TRY = 0.2, 2
-_MOST_WHOLE_RUNS = 4
+_MOST_WHOLE_RUNS, _MOST_SKIPPED, _MOST_SCREENED = 4, 3, 8
 
 _Runner = Callable[[Sequence[int]], Awaitable[Run]]
 
@@ -35,13 +35,35 @@ class Judge:
         self.ranking = Ranking(reach)
         # Tests that fail after some others, with no mutant; each runs in a process of its own.
         self.fragile: set[int] = set()
+        # Tests that have passed again and again.
+        self.repeated: set[int] = set()
         # By rig and tests, what those leave behind with no mutant.
         self.residues: dict[tuple[Collector, tuple[int, ...]], str] = {}
         # Files whose tests pass when no other file is collected.
         self.standalone: dict[str, bool] = {}
 
-    async def fate(self, rig: Collector, mutant: Mutant, place: Place) -> Fate:
-        return await _Trial(self, rig, mutant, place).fate()
+    async def fate(self, rig: Collector, mutant: Mutant, place: Place, in_haste: bool) -> Fate:
+        """`in_haste`, one on which some test is slow is left pending, with that as its killer."""
+        return await _Trial(self, rig, mutant, place, in_haste).fate()
+
+    async def hanging(
+        self, rig: Collector, suspects: Sequence[Fate], mutants: Sequence[Mutant]
+    ) -> list[Fate]:
+        """Of the mutants that were left pending, those on which that test does not end in time."""
+        numbers, fit = {test: at for at, test in enumerate(self.reach.ids)}, []
+        for fate, mutant in zip(suspects, mutants, strict=True):
+            test = numbers.get(fate.killers[0])
+            if test is not None and await self.witnesses.character(rig, test) in (
+                "steady",
+                "fresh",
+            ):
+                fit.append((fate, (mutant, test)))
+        runs = await self.runs.together(rig, [suspect for _, suspect in fit])
+        return [
+            fate._replace(status="Timeout", reason=run.message)
+            for (fate, _), run in zip(fit, runs, strict=True)
+            if run.outcome == "timeout"
+        ]
 
     async def study(self, rig: Collector, mutant: Mutant, place: Place) -> Fate:
         """Which of a sample of the tests that reach it kill it."""
@@ -59,11 +81,15 @@ class Judge:
 
 
 class _Trial:
-    def __init__(self, judge: Judge, rig: Collector, mutant: Mutant, place: Place) -> None:
+    def __init__(
+        self, judge: Judge, rig: Collector, mutant: Mutant, place: Place, in_haste: bool
+    ) -> None:
+        self._in_haste = in_haste and judge.reach.is_forkable
         self._judge, self._rig, self._mutant, self._place = judge, rig, mutant, place
         self._reach, self._runs, self._witnesses = judge.reach, judge.runs, judge.witnesses
         self._loaded_by = judge.reach.loaded_by(place.blocks)
         self._passed: list[int] = []
+        self._slow: list[int] = []
         self._is_in_doubt = False
 
     async def fate(self) -> Fate:
@@ -80,13 +106,10 @@ class _Trial:
         if not self._is_in_doubt:
             return self._fate("Survived")
         if loaded_by or not self._passed:
-            candidates = range(len(reach.keys)) if loaded_by else reaching
-            fits = (
-                t
-                for t in candidates
-                if t in reaching or not loaded_by.isdisjoint(("", reach.files[t]))
+            affected = (
+                t for t, file in enumerate(reach.files) if not loaded_by.isdisjoint(("", file))
             )
-            if fate := await self._cold(set(fits) - unfit - set(self._passed)):
+            if fate := await self._cold(reaching.union(affected) - unfit - set(self._passed)):
                 return fate
         return await self._whole()
 
@@ -111,17 +134,48 @@ class _Trial:
 
     async def _warm(self, tests: Collection[int]) -> Fate | None:
         judge, ranked = self._judge, self._judge.ranking.order(self._mutant, self._place, tests)
-        together = [test for test in ranked if test not in judge.fragile]
+        if fate := await self._screen(ranked):
+            return fate
+        together = [test for test in ranked if test not in judge.fragile and test not in self._slow]
+        together.sort(key=self._passed.__contains__)
 
         async def run(tests: Sequence[int]) -> Run:
-            found = await self._runs.warm(self._rig, self._mutant, tests, not self._is_in_doubt)
-            if found.outcome == "passed" and not self._is_in_doubt:
+            wants = not (self._is_in_doubt or self._slow)
+            found = await self._runs.warm(
+                self._rig, self._mutant, tests, wants, in_haste=self._in_haste
+            )
+            if found.outcome == "passed" and wants:
                 self._is_in_doubt = not await self._is_as_in_the_suite(tests, found)
             return found
 
         for group in [together, *([test] for test in ranked if test in judge.fragile)]:
-            if fate := await self._search(group, run):
+            if fate := await self._search(group, run, may_skip=self._in_haste):
                 return fate
+        if self._slow:
+            quickest = min(self._slow, key=self._reach.seconds.__getitem__)
+            return self._fate("Pending")._replace(
+                killers=(self._reach.ids[quickest],), tests=len(self._passed) + 1
+            )
+        return None
+
+    async def _screen(self, ranked: list[int]) -> Fate | None:
+        """Most mutants are killed by one of the likeliest tests, and need no process of their own."""
+        judge, witnesses = self._judge, self._witnesses
+        tests = [t for t in ranked[:_MOST_SCREENED] if witnesses.known.get(t, "steady") == "steady"]
+        if not (tests and self._in_haste) or self._reach.takes_port:
+            return None
+        repeats = [1 if test in judge.repeated else witnesses.repeats(test) for test in tests]
+        found = await self._runs.screen(self._rig, self._mutant, tests, repeats)
+        if found.outcome not in ("passed", "failed", "wavered", "timeout"):
+            return None
+        self._passed += tests[: found.done]
+        if found.outcome == "failed":
+            judge.repeated.add(tests[found.done])
+            return self._detected(found, tests[found.done])
+        if found.outcome == "wavered":
+            await witnesses.character(self._rig, tests[found.done], again=True)
+        elif found.outcome == "timeout":
+            self._slow.append(tests[found.done])
         return None
 
     async def _cold(self, tests: Collection[int]) -> Fate | None:
@@ -143,7 +197,10 @@ class _Trial:
                 return fate
         return None
 
-    async def _search(self, tests: list[int], run: _Runner, is_cold: bool = False) -> Fate | None:
+    async def _search(
+        self, tests: list[int], run: _Runner, is_cold: bool = False, may_skip: bool = False
+    ) -> Fate | None:
+        """If it `may_skip`, a test that runs out of time is only noted as slow."""
         while tests:
             found = await run(tests)
             if found.outcome == "invalid":
@@ -155,11 +212,21 @@ class _Trial:
             if found.outcome == "passed":
                 return None
             culprit = tests[found.done]
+            if may_skip and found.outcome == "timeout":
+                self._slow.append(culprit)
+                # Its neighbours are likely to be slow too.
+                files, rest = self._reach.files, tests[found.done + 1 :]
+                rest.sort(key=lambda test: files[test] == files[culprit])
+                tests = rest * (len(self._slow) < _MOST_SKIPPED)
+                continue
             if is_cold and not await self._stands_alone(culprit):
                 return None
             if found.outcome == "broken":
                 return self._detected(found, None)
             if kill := await self._confirmed(found, tests[: found.done + 1], run):
+                if may_skip and kill.outcome == "timeout":
+                    self._slow.append(culprit)
+                    return None
                 return self._detected(kill, culprit)
             # What ran before it is not known to have left all as it should be.
             self._is_in_doubt, tests = True, tests[found.done + 1 :]

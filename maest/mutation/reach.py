@@ -26,7 +26,7 @@ class Reach:
         self.seconds: list[float] = [test["seconds"] for test in tests]
         self.failures = {at: test["failure"] for at, test in enumerate(tests) if test["failure"]}
         self.leaves_state = {at for at, test in enumerate(tests) if test["leaves_state"]}
-        self.takes_port = {at for at, test in enumerate(tests) if test["takes_port"]}
+        self.takes_port: bool = survey["takes_port"]
         self.setup_seconds: float = survey["setup"]
         self.collection_seconds: float = survey["collection"]
         self.memory: int = survey["memory"]

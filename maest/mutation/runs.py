@@ -14,6 +14,8 @@ from .reach import Reach
 
 # A test may take so many times as long as it did, and the job's timeout more.
 SLOWDOWN = 10
+# These instead, at first: another test may kill the mutant sooner than this one times out.
+_HASTE = 0.03, 4
 _SPARE_MEMORY = 2 << 30
 
 # A test that has wavered failed, and then passed at once. A project is broken if it cannot be
@@ -60,10 +62,16 @@ class Runs:
         tests: Sequence[int],
         residue: bool = False,
         excused: Collection[int] = (),
+        in_haste: bool = False,
     ) -> Run:
         if not self._reach.is_forkable:
             return await self.cold(rig, mutant, tests)
-        return await self._run(rig, "warm", mutant, tests, excused, wants_residue=residue)
+        return await self._run(rig, "warm", mutant, tests, excused, in_haste, wants_residue=residue)
+
+    async def screen(
+        self, rig: Collector, mutant: Mutant, tests: Sequence[int], repeats: Sequence[int]
+    ) -> Run:
+        return await self._run(rig, "screen", mutant, tests, (), True, repeats=repeats)
 
     async def cold(self, rig: Collector, mutant: Mutant | None, tests: Sequence[int]) -> Run:
         """Only their files are collected."""
@@ -79,6 +87,30 @@ class Runs:
     def _loading(self) -> float:
         return self._timeout + SLOWDOWN * self._reach.collection_seconds
 
+    async def together(self, rig: Collector, suspects: Sequence[tuple[Mutant, int]]) -> list[Run]:
+        """A test that hangs mostly waits, so many can at once."""
+        runs = [self._request(mutant, [test], (), False) for mutant, test in suspects]
+        async with self._alone():
+            return [Run(**found) for found in (await ask(rig, "together", runs=runs))["runs"]]
+
+    def _alone(self) -> contextlib.AbstractAsyncContextManager[None]:
+        return self._ports if self._reach.takes_port else contextlib.nullcontext()
+
+    def _request(
+        self, mutant: Mutant | None, tests: Sequence[int], excused: Collection[int], in_haste: bool
+    ) -> dict[str, Any]:
+        reach = self._reach
+        spare, slowdown = _HASTE if in_haste else (self._timeout, SLOWDOWN)
+        # Without a mutant, only a test that waits for another's work can fail to end.
+        spare = (spare + 2 * reach.setup_seconds) * (1 if mutant else SLOWDOWN)
+        return {
+            "mutant": mutant,
+            "tests": [reach.keys[test] for test in tests],
+            "limits": [spare + slowdown * self.seconds[test] for test in tests],
+            "excused": [reach.keys[test] for test in excused],
+            "memory": 4 * reach.memory + _SPARE_MEMORY,
+        }
+
     async def _run(
         self,
         rig: Collector,
@@ -86,21 +118,10 @@ class Runs:
         mutant: Mutant | None,
         tests: Sequence[int],
         excused: Collection[int],
+        in_haste: bool = False,
         **more: Any,
     ) -> Run:
-        reach = self._reach
-        # Without a mutant, only a test that waits for another's work can fail to end.
-        spare = (self._timeout + 2 * reach.setup_seconds) * (1 if mutant else SLOWDOWN)
-        is_alone = reach.takes_port and not reach.takes_port.isdisjoint(tests)
-        async with self._ports if is_alone else contextlib.nullcontext():
-            found = await ask(
-                rig,
-                request,
-                mutant=mutant,
-                tests=[reach.keys[test] for test in tests],
-                limits=[spare + SLOWDOWN * self.seconds[test] for test in tests],
-                excused=[reach.keys[test] for test in excused],
-                memory=4 * reach.memory + _SPARE_MEMORY,
-                **more,
+        async with self._alone():
+            return Run(
+                **await ask(rig, request, **self._request(mutant, tests, excused, in_haste), **more)
             )
-        return Run(**found)

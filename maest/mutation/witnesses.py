@@ -30,6 +30,10 @@ class Witnesses:
     def flaky(self) -> set[int]:
         return {test for test, character in self.known.items() if character == "flaky"}
 
+    def repeats(self, test: int) -> int:
+        """How often it must pass to be taken for steady."""
+        return min(2 + int(_SECONDS_TO_REPEAT / self._reach.seconds[test]), _MOST_REPEATS)
+
     async def character(self, rig: Collector, test: int, again: bool = False) -> Character:
         if test not in self.known or (again and self.known[test] != "flaky"):
             self.known[test] = await self._examine(rig, test, again)
@@ -37,8 +41,7 @@ class Witnesses:
 
     async def _examine(self, rig: Collector, test: int, is_suspect: bool) -> Character:
         runs = self._runs
-        fitting = int(_SECONDS_TO_REPEAT / self._reach.seconds[test])
-        repeats = [test] * (3 * _MOST_REPEATS if is_suspect else min(2 + fitting, _MOST_REPEATS))
+        repeats = [test] * self.repeats(test) * (3 if is_suspect else 1)
         first = await runs.warm(rig, None, repeats)
         runs.seconds[test] = max(runs.seconds[test], first.seconds / len(repeats))
         if first.outcome == "passed":

@@ -51,6 +51,24 @@ class Baseline(Model):
     flaky: tuple[str, ...] = ()
 
 
+class Fate(NamedTuple):
+    """`tests` is how many ran on it. `spared` are some that passed, where another killed it."""
+
+    mutant: str
+    status: Status
+    tests: int = 0
+    killers: tuple[str, ...] = ()
+    spared: tuple[str, ...] = ()
+    reason: str = ""
+    # Whether it takes effect on import.
+    is_static: bool = False
+
+    @property
+    def is_slow(self) -> bool:
+        """Its verdict waits until its one killer has had all its time."""
+        return self.status == "Pending" and bool(self.killers)
+
+
 class TryMutants(Model):
     """Answered by the `Fates` of those that are begun within the `seconds`.
 
@@ -63,19 +81,8 @@ class TryMutants(Model):
     seconds: float
     flaky: tuple[str, ...] = ()
     study: bool = False
-
-
-class Fate(NamedTuple):
-    """`tests` is how many ran on it. `spared` are some that passed, where another killed it."""
-
-    mutant: str
-    status: Status
-    tests: int = 0
-    killers: tuple[str, ...] = ()
-    spared: tuple[str, ...] = ()
-    reason: str = ""
-    # Whether it takes effect on import.
-    is_static: bool = False
+    # For each mutant, how an earlier batch left it, if a test was slow on it.
+    slow: tuple[Fate, ...] = ()
 
 
 class Fates(Model):

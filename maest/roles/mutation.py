@@ -100,7 +100,7 @@ class MutationRun:
             needs.NO_LIMIT,
             spread=lanes,
         )
-        docket.settle((), Fates(flaky=baseline.flaky))
+        docket.settle((), (), Fates(flaky=baseline.flaky))
         self._announce(f"going on after {resumed:,} verdicts" if resumed else "trying mutants")
         start = time.monotonic()
         lanes = self._planner.lanes(self._job)
@@ -115,18 +115,21 @@ class MutationRun:
 
     async def _lane(self, lanes: int) -> None:
         docket, losses = self._docket, 0
-        while not self._cancelled.is_set() and (batch := docket.take(lanes)):
+        while not self._cancelled.is_set() and (taken := docket.take(lanes))[0]:
+            batch, slow = taken
             flaky = tuple(sorted(docket.flaky))
-            work = TryMutants(files=self._files, mutants=batch, seconds=_BATCH_SECONDS, flaky=flaky)
+            work = TryMutants(
+                files=self._files, mutants=batch, seconds=_BATCH_SECONDS, flaky=flaky, slow=slow
+            )
             try:
                 found = await self._try(work)
             except MaestError as error:
-                docket.settle(batch, Fates())
+                docket.settle(batch, slow, Fates())
                 if (losses := losses + 1) == _MOST_LOST_BATCHES:
                     return self._undone.append(f"mutants could not be tried: {error}")
                 continue
             self._kept.add(found)
-            docket.settle(batch, found)
+            docket.settle(batch, slow, found)
             total, tried = len(docket.mutants), len(docket.fates)
             self._announce(mutants=total, tried=tried, detected=docket.detected)
         return None

@@ -12,14 +12,15 @@ import signal
 import socket
 import struct
 import time
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from ..confinement.kernel import fork
 from ..suite.lane import Link
 
-# How many tests have passed, a number that each new step changes, and the seconds that it may take.
-_BOARD = struct.Struct("iid")
-_POLL_SECONDS = 0.025
+# How many tests have passed, when the current step began, and the seconds that it may take.
+_BOARD = struct.Struct("idd")
+_POLL_SECONDS = 0.012
 _LARGEST_FILE = 1 << 30
 
 
@@ -27,7 +28,7 @@ class Child:
     """Both processes have one. In the child, `pid` is 0."""
 
     def __init__(self, seconds: float, keeps_dice: bool = False) -> None:
-        self._board, self._steps = mmap.mmap(-1, _BOARD.size), 0
+        self._board, self._step = mmap.mmap(-1, _BOARD.size), (0.0, 0.0)
         self.post(0, seconds)
         ours, theirs = socket.socketpair()
         dice = random.getstate() if keeps_dice else None
@@ -46,8 +47,7 @@ class Child:
                 resource.setrlimit(kind, (limit, resource.getrlimit(kind)[1]))
 
     def post(self, done: int, seconds: float) -> None:
-        self._steps += 1
-        _BOARD.pack_into(self._board, 0, done, self._steps, seconds)
+        self._board[:] = _BOARD.pack(done, time.monotonic(), seconds)
 
     def end(self, result: dict[str, Any]) -> NoReturn:
         # A test may fork, and its child may return.
@@ -55,21 +55,41 @@ class Child:
             self._link.send(result)
         os._exit(0)
 
+    def answers(self, answer: Callable[..., dict[str, Any]]) -> NoReturn:
+        """In a child that lasts: answers requests until an answer does not say that it `stays`."""
+        while self._link.is_open:
+            for request in self._link.receive():
+                if not (found := answer(**request)).get("stays") or os.getpid() != self._own:
+                    self.end(found)
+                self._link.send(found)
+        os._exit(0)
+
+    def ask(self, request: dict[str, Any], seconds: float) -> dict[str, Any]:
+        self.post(0, seconds)
+        with contextlib.suppress(OSError):
+            self._link.send(request)
+        return self.result()
+
     def result(self) -> dict[str, Any]:
-        """Waits for the child's own, or says how it ended. What it started ends with it."""
-        link, step, since, found, status = self._link, 0, 0.0, None, None
-        while not found and status is None:
-            if select.select([link.socket], [], [], _POLL_SECONDS)[0]:
-                found = next(link.receive(), None)
-                if not link.is_open:
-                    break
-            elif (ended := os.waitpid(self.pid, os.WNOHANG))[0]:
-                found = next(link.receive(), None) if _is_ready(link) else None
-                status = ended[1]
-            elif (posted := _BOARD.unpack_from(self._board))[1] != step:
-                step, since = posted[1], self._clock()
-            elif self._clock() - since > posted[2]:
-                found = {"outcome": "timeout", "message": f"it ran for over {posted[2]:.2g} s"}
+        return results([self])[0]
+
+    def _poll(self) -> dict[str, Any] | None:
+        """Its own result, or how it has ended; None while it may go on."""
+        link, status = self._link, None
+        if not _is_ready(link) and (ended := os.waitpid(self.pid, os.WNOHANG))[0]:
+            status = ended[1]
+        found = next(link.receive(), None) if _is_ready(link) else None
+        if found and found.get("stays"):
+            return found
+        if not found and status is None and link.is_open:
+            _, started, seconds = _BOARD.unpack_from(self._board)
+            waited = self._waited()
+            if started != self._step[0]:
+                self._step = started, waited
+            if time.monotonic() - started - (waited - self._step[1]) < seconds:
+                return None
+            found = {"outcome": "timeout", "message": f"it ran for over {seconds:.2g} s"}
+        # What it has started ends with it.
         for kill in (os.killpg, *[os.kill] * (status is None)):
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 kill(self.pid, signal.SIGKILL)
@@ -78,11 +98,19 @@ class Child:
         ending = {"outcome": "crashed", "message": f"the process ended with status {code}"}
         return {"done": _BOARD.unpack_from(self._board)[0]} | (found or ending)
 
-    def _clock(self) -> float:
-        """Without the time that the child has waited for a core; see sched-stats in Linux."""
+    def _waited(self) -> float:
+        """For a core, which is not the test's fault; see sched-stats in Linux."""
         with contextlib.suppress(OSError), open(f"/proc/{self.pid}/schedstat", "rb") as file:
-            return time.monotonic() - int(file.read().split()[1]) / 1e9
-        return time.monotonic()
+            return int(file.read().split()[1]) / 1e9
+        return 0.0
+
+
+def results(children: list[Child]) -> list[dict[str, Any]]:
+    found: dict[Child, dict[str, Any]] = {}
+    while running := [child for child in children if child not in found]:
+        select.select([child._link.socket for child in running], [], [], _POLL_SECONDS)
+        found |= {child: result for child in running if (result := child._poll())}
+    return [found[child] for child in children]
 
 
 def _is_ready(link: Link) -> bool:

@@ -14,7 +14,9 @@ _TYPING = {"TypeVar", "ParamSpec", "TypeVarTuple", "NewType", "TypeAliasType", "
 _GENERICS = re.compile(
     r"Literal|Annotated|Optional|Union|Callable|Generic|Protocol|list|dict|tuple|set|type"
 )
-_METADATA = re.compile(r"__(all|version|version_info|author|license|copyright|doc|slots)__")
+_METADATA = re.compile(
+    r"__(all|slots|doc|version|author|maintainer|license|copyright|description|url|email)\w*__"
+)
 _WORDING = ("warn", "deprecated", "add_note")
 # Code that runs on import needs the whole suite for each survivor, and a table's rows are alike.
 _LONGEST_TABLE = 10

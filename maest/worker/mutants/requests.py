@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import gc
+import itertools
 import os
 import shutil
 import sys
@@ -14,7 +15,8 @@ import traceback
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from types import CodeType
+from pathlib import Path
+from types import CodeType, FunctionType
 from typing import Any, NoReturn
 
 import pytest
@@ -25,12 +27,15 @@ from ..suite.collector import Control
 from ..suite.lane import Link
 from ..suite.plugin import obstacle_to_forking
 from ..tracing.outline import outline_of
-from .children import Child
+from ..tracing.versions import nested_code
+from .children import Child, results
 from .disk import Copy, Readers
 from .residue import Residue, own_modules
 from .sitting import Sitting
 from .subjects import Subject
 from .swapping import Living, Swap
+
+_MOST_SCREENED, _SWAP_SECONDS = 300, 1.0
 
 
 @dataclass
@@ -66,10 +71,26 @@ class Requests:
         self._is_forkable = not obstacle_to_forking(session.config)
         self._imported = [n for n in sys.modules if n.partition(".")[0] in sys.stdlib_module_names]
         self._living, self._residue = Living(loading.subjects), Residue(self._root)
+        self._take_out_probes()
+        self._screener: Child | None = None
         self._swaps: dict[str, Swap | None] = {}
         sys.dont_write_bytecode = True
         gc.freeze()
         gc.enable()
+
+    def _take_out_probes(self) -> None:
+        """Only the survey needs them, and puts them back."""
+        loading, living = self._loading, self._living
+        self._probed: list[tuple[FunctionType, CodeType]] = []
+        self._probed_modules = dict(loading.codes)
+        for path, module in self._probed_modules.items():
+            loading.codes[path] = loading.subjects[path].plain
+            plain = dict(nested_code(loading.codes[path]))
+            for name, code in nested_code(module):
+                if name in plain and plain[name].co_firstlineno == code.co_firstlineno:
+                    self._probed += [
+                        (function, code) for function in living.replace(code, plain[name])
+                    ]
 
     def _note_unprobed(self, opened: set[str]) -> None:
         """A module that has come in by another loader may have been used in any way."""
@@ -90,7 +111,7 @@ class Requests:
                 result = {"error": traceback.format_exc()}
             control.send(request["id"], result)
 
-    def _in_child(self, work: Callable[[Child], dict[str, Any]]) -> dict[str, Any]:
+    def _child(self, work: Callable[[Child], dict[str, Any]]) -> Child:
         gc.freeze()
         if not (child := Child(float("inf"), self._loading.is_seeded)).pid:
             try:
@@ -98,7 +119,7 @@ class Requests:
                 child.end(work(child))
             except BaseException:
                 child.end({"error": traceback.format_exc()})
-        return child.result()
+        return child
 
     def _tidy(self, patched: str = "") -> int:
         for name in set(os.listdir(self._scratch)) - self._kept:
@@ -111,6 +132,9 @@ class Requests:
         loading = self._loading
 
         def work(child: Child) -> dict[str, Any]:
+            for function, code in self._probed:
+                function.__code__ = code
+            loading.codes |= self._probed_modules
             found = self._sitting.survey(child, self._residue, loading.readers, self._readings)
             self._note_unprobed(set())
             return found | {
@@ -118,7 +142,7 @@ class Requests:
                 "modules": list(own_modules(self._root)),
             }
 
-        found = self._in_child(work)
+        found = self._child(work).result()
         self._tidy()
         more = {"collection": self._seconds, "is_forkable": self._is_forkable}
         return found | more | {"functions": loading.functions}
@@ -145,32 +169,73 @@ class Requests:
                 self._swaps = {mutant.id: subject.swap(mutant, self._living)}
         return self._swaps[mutant.id]
 
-    def warm(
+    def _start(
         self, mutant: list[Any] | None, memory: int, wants_residue: bool, **run: Any
-    ) -> dict[str, Any]:
-        swap, path = None, ""
-        if mutant:
-            subject, own = self._subject(mutant)
-            if not (swap := self._swap(subject, own)):
-                return {"outcome": "unswappable"}
-            self._copy.patch(path := subject.path, subject.patched(own))
+    ) -> Child:
+        subject, own = self._subject(mutant) if mutant else (None, None)
+        swap = subject and own and self._swap(subject, own)
 
         def work(child: Child) -> dict[str, Any]:
             child.limit_memory(memory)
-            if swap:
-                self._loading.codes[path] = swap.module
-            with swap.active() if swap else contextlib.nullcontext():
-                residue = self._residue if wants_residue else None
-                child.end(self._sitting.run(child, residue=residue, is_mutated=bool(swap), **run))
+            if subject and swap:
+                self._loading.codes[subject.path] = swap.module
+                for change in swap.changes:
+                    setattr(*change)
+            elif subject:
+                return {"outcome": "unswappable"}
+            residue = self._residue if wants_residue else None
+            return self._sitting.run(child, residue=residue, is_mutated=bool(swap), **run)
 
-        found = self._in_child(work)
+        return self._child(work)
+
+    def _patch(self, mutant: list[Any] | None) -> str:
+        if not mutant:
+            return ""
+        subject, own = self._subject(mutant)
+        self._copy.patch(subject.path, subject.patched(own))
+        return subject.path
+
+    def warm(self, mutant: list[Any] | None, **run: Any) -> dict[str, Any]:
+        path = self._patch(mutant)
+        found = self._start(mutant, **run).result()
         return found | {"residue": f"{found.get('residue')} {self._tidy(path)}"}
 
+    def screen(self, mutant: list[Any] | None, memory: int, **run: Any) -> dict[str, Any]:
+        """In a child that serves mutant after mutant, which spares a fork and any set-up."""
+        if not self._screener:
+            self._screener = self._child(lambda child: self._be_screener(child, memory))
+        found = self._screener.ask(run | {"mutant": mutant}, max(run["limits"]) + _SWAP_SECONDS)
+        if not found.pop("stays", False):
+            self._screener = None
+            shutil.rmtree(f"{self._root}.screen", ignore_errors=True)
+        self._copy.mend("")
+        return found
+
+    def _be_screener(self, child: Child, memory: int) -> NoReturn:
+        child.limit_memory(memory)
+        if factory := getattr(self._session.config, "_tmp_path_factory", None):
+            factory._basetemp = Path(f"{self._root}.screen")
+            factory._basetemp.mkdir(exist_ok=True)
+
+        def answer(mutant: list[Any] | None, excused: object, **run: Any) -> dict[str, Any]:
+            if not mutant or next(served) > _MOST_SCREENED:
+                self._sitting.tear_down()
+                return {"outcome": "missing"}
+            if not (swap := self._swap(*self._subject(mutant))):
+                return {"outcome": "unswappable", "stays": True}
+            return self._sitting.screen(child, swap, **run)
+
+        served = itertools.count()
+        child.answers(answer)
+
+    def together(self, runs: list[dict[str, Any]]) -> dict[str, Any]:
+        """Of tests that are expected to hang. Any other outcome may be one's doing to another."""
+        found = results([self._start(wants_residue=False, **run) for run in runs])
+        self._tidy()
+        return {"runs": found}
+
     def cold(self, mutant: list[Any] | None, **run: Any) -> dict[str, Any]:
-        path = ""
-        if mutant:
-            subject, own = self._subject(mutant)
-            self._copy.patch(path := subject.path, subject.patched(own))
+        path = self._patch(mutant)
         self._to_parent.send(run | {"imported": self._imported, "is_mutated": bool(mutant)})
         self._imported, found = [], None
         while not found and self._to_parent.is_open:

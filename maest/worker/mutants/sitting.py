@@ -17,7 +17,7 @@ from ..suite.relay import outcome_of, silence
 from .children import Child
 from .disk import Readers
 from .residue import Residue, digest_of
-from .swapping import MUTATED
+from .swapping import MUTATED, Swap
 
 # State is inspected after each test while that takes no more than this, and this share of the time.
 _FREE_SECONDS, _SHARE_OF_TIME = 0.05, 0.3
@@ -97,9 +97,9 @@ class Sitting:
         for item, following in zip(items, [*items[1:], None], strict=True):
             yield item, item.parent if following in (None, item) else following
 
-    def _tear_down(self) -> str:
+    def tear_down(self, following: pytest.Item | None = None) -> str:
         try:
-            self._session._setupstate.teardown_exact(None)
+            self._session._setupstate.teardown_exact(following)
         except BaseException as error:
             return printable(repr(error))
         return ""
@@ -124,18 +124,41 @@ class Sitting:
             if (message := self._failure(item, following)) and tests[done] not in excused:
                 child.post(done, limits[done])
                 wavered = is_mutated and not self._failure(item, item.parent)
-                self._tear_down()
+                self.tear_down()
                 return {"outcome": "wavered" if wavered else "failed", "message": message}
             failed += [done] * bool(message)
             missed += [done] * (MUTATED not in hits)
         child.post(len(tests) - 1, max(limits))
-        if message := self._tear_down():
+        if message := self.tear_down():
             return {"outcome": "wavered", "message": message}
         seconds = time.perf_counter() - start
         left = residue and f"{residue.digest()} {sum(set(self._left_in_fixtures or ()))}"
         is_met = len(missed) < len(tests) or any(MUTATED in own for own in self._fixtures.values())
         found = {"missed": missed, "failed": failed, "is_met": is_met, "residue": left or ""}
         return found | {"outcome": "passed", "done": len(tests), "seconds": seconds}
+
+    def screen(
+        self, child: Child, swap: Swap, tests: list[str], limits: list[float], repeats: list[int]
+    ) -> dict[str, Any]:
+        """In a process that other mutants have used, where a failure proves little by itself.
+
+        A test kills if it fails, then passes so many times without the mutant, then fails again.
+        """
+        for done, item in enumerate(self.items[key] for key in tests):
+            child.post(done, limits[done])
+            with swap.active():
+                message = self.tear_down(item) or self._failure(item, item.parent)
+            for _ in range(repeats[done] if message else 0):
+                child.post(done, limits[done])
+                if self._failure(item, item.parent):
+                    self.tear_down()
+                    return {"outcome": "wavered"}
+            if message:
+                child.post(done, limits[done])
+                with swap.active():
+                    outcome = "failed" if self._failure(item, item.parent) else "wavered"
+                return {"outcome": outcome, "done": done, "message": message, "stays": True}
+        return {"outcome": "passed", "done": len(tests), "stays": True}
 
     def survey(
         self, child: Child, residue: Residue, readers: Readers, readings: dict[str, int]
@@ -150,7 +173,7 @@ class Sitting:
             start = time.perf_counter()
             message = self._failure(item, following)
             if is_last := done == len(self.items) - 1:
-                message = message or self._tear_down()
+                message = message or self.tear_down()
             seconds = time.perf_counter() - start
             lent = {readings[path] for path in readers.opened()}
             lent.update(*(self._fixtures.get(n, ()) for n in getattr(item, "fixturenames", ())))
@@ -160,7 +183,6 @@ class Sitting:
                     "seconds": seconds,
                     "hit": list(self._hits),
                     "lent": list(lent - self._hits),
-                    "takes_port": sockets.take(),
                     "leaves_state": any(map(self._is_shared, getattr(item, "fixturenames", ()))),
                 }
             )
@@ -170,7 +192,13 @@ class Sitting:
                     test["leaves_state"] = True
                 allowance, unsettled = allowance - (time.perf_counter() - start), len(tests)
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
-        return {"outcome": "passed", "tests": tests, "setup": self._setup_seconds, "memory": peak}
+        return {
+            "outcome": "passed",
+            "tests": tests,
+            "takes_port": sockets.is_taken,
+            "setup": self._setup_seconds,
+            "memory": peak,
+        }
 
     def _is_shared(self, fixture: str) -> bool:
         return fixture in self._fixtures and not fixture.startswith(("_unittest", "tmp_path"))
@@ -180,14 +208,10 @@ class _Sockets:
     """Tests that use a fixed port would meet those of another rig there."""
 
     def __init__(self) -> None:
-        self._is_taken = False
+        self.is_taken = False
         sys.addaudithook(self._note)
 
     def _note(self, event: str, args: tuple[Any, ...]) -> None:
         if event in ("socket.bind", "socket.connect") and isinstance(args[1], tuple):
             # Linux gives out the free ones from 32768.
-            self._is_taken |= type(args[1][1]) is int and 0 < args[1][1] < 32768
-
-    def take(self) -> bool:
-        is_taken, self._is_taken = self._is_taken, False
-        return is_taken
+            self.is_taken |= type(args[1][1]) is int and 0 < args[1][1] < 32768

@@ -42,6 +42,7 @@ class Subject:
         # Blocks without probes: a reading of the file; and by line, of a function's defaults.
         self.reading = reserve()
         self.signatures = {definition.line: reserve() for definition in self._swapper.definitions}
+        self.plain = compile(tree, self.path, "exec", dont_inherit=True)
         self.code: CodeType | None = None
         if self._is_probed:
             add_probes(tree.body, number)
@@ -51,7 +52,7 @@ class Subject:
         return b"".join(mutant.patched(self._swapper.lines)).decode().encode(self._encoding)
 
     def swap(self, mutant: Mutant, living: Living) -> Swap | None:
-        return self.code and self._swapper.swap(mutant, self.code, living, is_probed=True)
+        return self.code and self._swapper.swap(mutant, self.plain, living, is_probed=True)
 
     def place(self, mutant: Mutant) -> dict[str, Any]:
         """The blocks that a test must reach to meet it; and others that its effect may show in."""

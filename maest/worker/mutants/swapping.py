@@ -69,6 +69,14 @@ class Living:
             elif attribute := _SUSPENDED.get(type(thing)):
                 self.suspended.add(id(getattr(thing, attribute)))
 
+    def replace(self, old: types.CodeType, new: types.CodeType) -> list[types.FunctionType]:
+        self.functions[id(new)] = functions = self.functions.pop(id(old), [])
+        for function in functions:
+            function.__code__ = new
+        if id(old) in self.suspended:
+            self.suspended.add(id(new))
+        return functions
+
 
 class Swapper:
     def __init__(self, source: str, tree: ast.Module) -> None:

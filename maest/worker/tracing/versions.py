@@ -83,7 +83,7 @@ class Versions:
 
 def swap_code(file: str, live: Version, wanted: Version) -> bool:
     """Gives the file's functions the bodies that they have in another version; True if all."""
-    now, then = (dict(_nested(_code(version, file))) for version in (live, wanted))
+    now, then = (dict(nested_code(_code(version, file))) for version in (live, wanted))
     swaps: dict[tuple[int, str], list[str]] = defaultdict(list)
     for path, code in now.items():
         swaps[code.co_firstlineno, code.co_name].append(path)
@@ -105,13 +105,13 @@ def _code(version: Version, file: str) -> types.CodeType:
     return version.code or compile(version.source, file, "exec", dont_inherit=True)
 
 
-def _nested(code: types.CodeType, prefix: str = "") -> Iterator[tuple[str, types.CodeType]]:
+def nested_code(code: types.CodeType, prefix: str = "") -> Iterator[tuple[str, types.CodeType]]:
     seen: Counter[str] = Counter()
     for inner in code.co_consts:
         if isinstance(inner, types.CodeType):
             seen[inner.co_name] += 1
             yield (path := f"{prefix}/{inner.co_name}#{seen[inner.co_name]}"), inner
-            yield from _nested(inner, path)
+            yield from nested_code(inner, path)
 
 
 def _load(entry: str) -> Version | None:
