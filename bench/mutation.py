@@ -7,6 +7,7 @@ import json
 import os
 import resource
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -96,6 +97,12 @@ def speed(subject, options):
     return report
 
 
+def unstable(subject):
+    """Tests whose ids hold the time of day, at which mutmut stops."""
+    first, second = subject.true_outcomes(), time.sleep(1) or subject.true_outcomes()
+    return sorted({test.partition("[")[0] + "[" for test in first.keys() - second.keys()})
+
+
 def mutmut(subject, options):
     """In a copy, with only the settings that say where the source and the tests are."""
     python = environment_with({MUTMUT, "pytest-cov", *subject.dependencies})
@@ -105,7 +112,8 @@ def mutmut(subject, options):
     settings = {
         "source_paths": [str(subject.package.relative_to(subject.root))],
         "pytest_add_cli_args_test_selection": subject.arguments[1:],
-        "pytest_add_cli_args": ["--no-cov"],
+        "pytest_add_cli_args": ["--no-cov", *(f"--deselect={test}" for test in unstable(subject))],
+        "also_copy": [path.name for path in folder.glob("*.ini")],
     }
     with (folder / "pyproject.toml").open("a") as file:
         file.write("\n[tool.mutmut]\n")
@@ -189,7 +197,6 @@ def apfdc(report, seconds):
 def training(subject, options):
     """Each held-out mutant is applied as an edit, and `maest run -x` orders the suite."""
     subject.forget()
-    # With no test to run, this only lists the mutants.
     every = [
         pair for pair in mutants_of(mutate(subject, options)[0]) if pair[1]["status"] == "Killed"
     ]
@@ -202,7 +209,14 @@ def training(subject, options):
     subject.forget()
     subject.time(subject.maest("--jobs", "1"))
     seconds = {test["id"]: test["seconds"] for test in subject.report()["tests"]}
-    database, row = subject.root / ".maest/jobs.sqlite", {"mutants": len(held)}
+    row = {"mutants": len(held)}
+
+    def in_pytests_order(pair):
+        with patched(subject, *pair):
+            outcomes = subject.true_outcomes(options=["-x"])
+        return (
+            apfdc({"tests": [{"id": t, "outcome": o} for t, o in outcomes.items()]}, seconds) or 0
+        )
 
     def score():
         subprocess.run(["flock", subject.root / ".maest", "true"])  # Waits for the learner.
@@ -219,9 +233,7 @@ def training(subject, options):
     time.sleep(1)
     row["and training"] = score()
     subject.forget()
-    subject.time(subject.maest("--", "--collect-only")[:-1])
-    row["no history"] = score() if database.exists() else ""
-    subject.forget()
+    row["no history"] = f"{statistics.mean(map(in_pytests_order, held)):.3f}"
     mutate(subject, options, *only)
     time.sleep(1)
     row["training alone"] = score()
@@ -232,7 +244,7 @@ def main():
     measurements = {"speed": speed, "truth": truth, "fill": fill, "training": training}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=measurements, nargs="+")
-    parser.add_argument("--only", nargs="+", default=["cachetools", "semver", "sqlparse"])
+    parser.add_argument("--only", nargs="+", default=["cachetools", "semver", "marshmallow"])
     parser.add_argument("--alone", action="store_true", help="without mutmut")
     parser.add_argument("--deadline", type=float, help="seconds after which mutmut is stopped")
     parser.add_argument("--sample", type=int, default=200, help="of each suite's mutants")

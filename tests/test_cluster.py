@@ -311,3 +311,19 @@ def test_a_specification_another_version_and_an_analysis_travel(project, served)
     project.write("app.py", "def f():\n    return missing\n")
     outcome = project.maest("analyze", "app.py", *remote)
     assert (outcome.status, "app.py:2: undefined name" in outcome.out) == (1, True)
+
+
+def test_mutants_are_tried_and_filled_as_at_home(project, served):
+    project.write("app.py", "def is_adult(age: int):\n    return age >= 18\n")
+    project.write("test_app.py", "import app\ndef test_it(): assert app.is_adult(40)")
+    arguments = "mutate", "--fill", "--budget", 2, "--json", "report.json"
+    outcome = project.maest(*arguments, "--cluster", served.user)
+    assert outcome.status == 0, outcome.err
+    mutants = outcome.report["files"]["app.py"]["mutants"]
+    assert {m["replacement"]: (m["status"], m["filled"]) for m in mutants} == {
+        "return None": ("Killed", False),
+        "<": ("Killed", False),
+        ">": ("Survived", True),
+        "19": ("Survived", True),
+    }
+    project.assert_green()

@@ -54,6 +54,10 @@ class Pool:
                 or ((gains or candidate.stubs) and candidate.goals and not is_known)
             ):
                 self._add(candidate)
+            if kills and candidate.asserts:
+                known = self._cases[candidate.case]
+                asserts = tuple(sorted({*known.asserts, *candidate.asserts}))
+                self._cases[candidate.case] = known.model_copy(update={"asserts": asserts})
         return suspects
 
     def _is_consistent(self, candidate: Candidate) -> bool:

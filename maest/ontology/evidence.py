@@ -52,6 +52,8 @@ class Candidate(Model):
     stubs: tuple[str, ...] = ()
     # The mutants for which it is kept.
     kills: tuple[str, ...] = ()
+    # The kinds of aside that its test must assert in order to kill them.
+    asserts: tuple[str, ...] = ()
 
     @property
     def oracle(self) -> str:
@@ -100,6 +102,8 @@ class Observation(Model):
     checks: tuple[Check, ...] = ()
     # The name of the class of each step's value.
     types: tuple[str, ...] = ()
+    # By kind, what a test asserts only to kill a mutant: an exception's message, a warning, output.
+    asides: tuple[tuple[str, str], ...] = ()
     warned: bool = False
     seeded: bool = False
     unset: tuple[str, ...] = ()

@@ -120,6 +120,8 @@ class Quarry(Model):
     survivors: tuple[str, ...]
     covered: tuple[int, ...]
     fills: bool
+    # The units whose known cases have been tried on the mutants already.
+    revisited: tuple[str, ...] = ()
 
 
 class Propose(Model):

@@ -215,6 +215,11 @@ def _recorded(replay: Replay) -> TestCase | None:
         return None
     merged = {
         "checks": tuple(checks),
+        "asides": tuple(
+            aside
+            for aside in first.asides
+            if aside[0] in replay.candidate.asserts and all(aside in s.asides for s in observations)
+        ),
         "warned": any(seen.warned for seen in observations),
         "specified": all(seen.specified for seen in observations),
         "seeded": any(seen.seeded for seen in observations),

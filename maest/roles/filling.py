@@ -23,7 +23,7 @@ from ..society.member import Member
 from . import needs
 
 FILLING_METHODS = ("partition", "random", "search", "mutation")
-_LEAST_SECONDS, _SECONDS_A_SURVIVOR = 3, 0.2
+_LEAST_SECONDS, _SECONDS_A_SURVIVOR = 5, 0.4
 
 
 async def fill(planner: Member, brief: Brief, report: MutationReport) -> MutationResult:
@@ -31,7 +31,7 @@ async def fill(planner: Member, brief: Brief, report: MutationReport) -> Mutatio
     assert job.mutation
     ids, files = tuple(m.id for _, m in survivors), tuple(dict.fromkeys(f for f, _ in survivors))
     budget = min(_LEAST_SECONDS + _SECONDS_A_SURVIVOR * len(ids), LONGEST_DEFAULT_BUDGET)
-    search: dict[str, Any] = {"mutation": None, "targets": files, "survivors": ids, "fills": True}
+    search: dict[str, Any] = {"mutation": None, "survivors": ids, "fills": True}
     search |= {"methods": FILLING_METHODS, "ignores_suite": True, "budget": job.budget or budget}
     root, check = Path(PROJECT if planner.society.is_cluster else job.root), MutationReport(job="")
 
@@ -61,7 +61,9 @@ async def fill(planner: Member, brief: Brief, report: MutationReport) -> Mutatio
         undone = (*report.undone, f"no tests could be found for the survivors: {error}")
         return MutationResult(report=report.model_copy(update={"undone": undone}))
     problems = [
-        p.model_copy(update={"message": f"for --fill, {p.message}"}) for p in found.survey.problems
+        problem.model_copy(update={"message": f"for --fill, {problem.message}"})
+        for problem in found.survey.problems
+        if not problem.message.startswith("nothing to test")
     ]
     report = report.model_copy(update={"problems": (*report.problems, *problems)})
     return proven(report, found, check, root)

@@ -30,6 +30,7 @@ class _Collection:
     turns: int = 0
     # The docstrings whose examples a tester has been through.
     examples_taken: set[str] = field(default_factory=set)
+    hunted: set[str] = field(default_factory=set)
     # Those that have yet to be passed on.
     suspects: list[Candidate] = field(default_factory=list)
 
@@ -79,6 +80,7 @@ class TestGeneration(Member):
                 survivors=job.survivors,
                 covered=covered,
                 fills=job.fills,
+                revisited=tuple(collection.hunted.intersection(units)),
             )
         request = Propose(
             assignments=work.assignments,
@@ -98,6 +100,7 @@ class TestGeneration(Member):
         proposals = await self.delegate(
             work.method, brief, request, Proposals, needs.PATIENCE_SECONDS / 2, **routing
         )
+        collection.hunted.update(effort.unit for effort in proposals.efforts if quarry)
         collection.examples_taken.update(proposals.examples_taken)
         credited = tuple(
             c.model_copy(update={"tester": c.tester or work.tester}) for c in proposals.candidates

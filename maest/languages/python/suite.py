@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import os
+import re
 import textwrap
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -78,7 +79,10 @@ class TestFile:
             self._names[name] += 1
             unique = f"{name}_{self._names[name]}"
         self._names[unique] = 1
-        fixtures = {"monkeypatch": ("set_clock(",), "capsys": ("capsys.", "shown = capsys.")}
+        fixtures = {
+            "monkeypatch": ("set_clock(",),
+            "capsys": ("capsys.", "shown = capsys.", 'assert "".join(capsys.'),
+        }
         uses = [
             name
             for name, starts in fixtures.items()
@@ -161,7 +165,22 @@ def _function(table: Table, imports: Imports) -> tuple[list[str], str, list[str]
         else (f"({', '.join(map(literal, columns))})", [f"({row})" for row in rows])
     )
     marks = f"@pytest.mark.parametrize({names}, [{', '.join(rows)}])\n" * bool(columns)
-    return columns, marks, _body(table, source, imports)
+    body, asides = _body(table, source, imports), dict(test.observation.asides)
+    if "warning" in asides:
+        category, _, text = asides["warning"].partition(" ")
+        watch = f"with pytest.warns({imports.name(category)}, match={_exactly(text, imports)}):"
+        body = [f"{watch}\n{indented(chr(10).join(body))}"]
+    if "output" in asides:
+        body.append(f'assert "".join(capsys.readouterr()) == {literal(asides["output"])}')
+    return columns, marks, body
+
+
+def _exactly(text: str, imports: Imports) -> str:
+    """A pattern for the start of a text."""
+    is_plain = not re.search(r"[][.^$*+?{}()|\\]", text)
+    return (
+        literal(f"^{text}") if is_plain else f'"^" + {imports.name("re:escape")}({literal(text)})'
+    )
 
 
 def _free(wanted: Iterable[str], imports: Imports) -> list[str]:
@@ -183,7 +202,9 @@ def _body(table: Table, source: CaseSource, imports: Imports) -> list[str]:
     subjects = [decode_value(check.subject, len(steps)) for check in seen.checks]
     for index, step in enumerate(steps):
         if index == len(steps) - 1 and seen.exception:
-            watch = f"with pytest.raises({imports.name(seen.exception)})"
+            message = dict(seen.asides).get("message")
+            match = f", match={_exactly(message, imports)}" if message else ""
+            watch = f"with pytest.raises({imports.name(seen.exception)}{match})"
             text = source.statement(index, is_used=False, is_checked=True)
             lines.append(
                 f"{watch},{text[4:]}" if text.startswith("with ") else f"{watch}:\n{indented(text)}"

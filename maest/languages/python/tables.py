@@ -95,7 +95,7 @@ def tables_of(tests: Sequence[TestCase]) -> list[Table]:
             (c.after, c.subject, c.relation, is_singleton(decode_value(c.expected)))
             for c in seen.checks
         )
-        manner = seen.exception, seen.finishes, seen.seeded, seen.warned, test.verified
+        manner = seen.exception, seen.finishes, seen.seeded, seen.warned, seen.asides, test.verified
         groups[test.candidate.entry, steps, checks, manner].append(test)
     return [table for group in groups.values() for table in _tables(group)]
 

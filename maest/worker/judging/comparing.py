@@ -168,7 +168,7 @@ def state_of(thing: Any) -> dict[str, Any]:
     return {name: value for name, value in found.items() if isinstance(name, str)}
 
 
-def fingerprint(value: Any, depth: int = 0) -> Any:
+def fingerprint(value: Any, depth: int = 0, identify: Callable[[Any], Any] = id) -> Any:
     """Equal before and after unless something in it changed. Runs none of the code under test."""
     cls = type(value)
     if cls in (*_PLAIN, str, float):
@@ -178,7 +178,7 @@ def fingerprint(value: Any, depth: int = 0) -> Any:
         or inspect.isroutine(value)
         or issubclass(cls, type | types.ModuleType | os.PathLike)
     ):
-        return id(value)
+        return identify(value)
     base = next(
         (b for b in (dict, list, tuple, set, collections.deque, bytearray) if issubclass(cls, b)),
         None,
@@ -187,7 +187,8 @@ def fingerprint(value: Any, depth: int = 0) -> Any:
     if cls.__module__ in ("numpy", "_io"):
         return repr(value.getvalue() if hasattr(value, "getvalue") and not value.closed else value)
     return [
-        fingerprint(part, depth + 1) for part in (*islice(items, 50), *state_of(value).values())
+        fingerprint(part, depth + 1, identify)
+        for part in (*islice(items, 50), *state_of(value).values())
     ]
 
 

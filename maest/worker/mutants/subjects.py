@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import ast
 import os
-import re
 import tokenize
 from types import CodeType
 from typing import Any
@@ -72,16 +71,4 @@ class Subject:
         return [n for n in [next(within, None)] if n and self._spans[n][2:] == definition.body[2:]]
 
     def _users(self, mutant: Mutant) -> list[int]:
-        """Of the name that the nearest statement above sets, or the class that it is in."""
-        lines = self._swapper.lines
-        above = (re.match(rb"\s*(\w+)(?::| =)", line) for line in lines[mutant.span[0] - 1 :: -1])
-        name = next(filter(None, above), None)
-        word = re.compile(rb"\b%s\b" % (name[1] if name else mutant.scope.encode()))
-        owner = mutant.scope.rpartition(".")[2]
-        return [
-            block
-            for found in self._swapper.definitions
-            if owner in (found.name, *found.classes)
-            or word.search(b"".join(lines[found.line - 1 : found.body[2]]))
-            for block in self._entry(found)
-        ]
+        return [block for found in self._swapper.users(mutant) for block in self._entry(found)]

@@ -6,6 +6,7 @@ import __future__
 import ast
 import contextlib
 import gc
+import re
 import types
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
@@ -89,6 +90,21 @@ class Swapper:
 
     def with_default(self, mutant: Mutant) -> Definition | None:
         return next((d for d in self.definitions if mutant.span in d.defaults), None)
+
+    def users(self, mutant: Mutant) -> list[Definition]:
+        """Of one outside any function: those of its class, and those that use the name set there."""
+        above = (
+            re.match(rb"\s*(\w+)(?::| =)", line) for line in self.lines[mutant.span[0] - 1 :: -1]
+        )
+        name, owner = next(filter(None, above), None), mutant.scope.rpartition(".")[2]
+        words = [name[1]] if name else []
+        mention = re.compile(rb"\b(%s)\b" % b"|".join([*words, owner.encode() or b"\0"]))
+        return [
+            found
+            for found in self.definitions
+            if owner in (found.name, *found.classes)
+            or mention.search(b"".join(self.lines[found.line - 1 : found.body[2]]))
+        ]
 
     def swap(
         self, mutant: Mutant, module: types.CodeType, living: Living, is_probed: bool = False

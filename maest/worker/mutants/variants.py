@@ -94,7 +94,13 @@ class Variants:
                 is_within = swapper.around(mutant) or swapper.with_default(mutant)
                 unit = self._catalog.unit_at(source.file, mutant.span[0]) if is_within else None
                 own = goals[starts[max(bisect.bisect(starts, mutant.span[0]) - 1, 0)]]
-                own = unit.goals if unit and (ON_IMPORT in own or not own) else own * bool(unit)
+                if not unit:
+                    users = (
+                        self._catalog.unit_at(source.file, d.line) for d in swapper.users(mutant)
+                    )
+                    own = [goal for user in users if user for goal in user.goals[:1]]
+                elif ON_IMPORT in own or not own:
+                    own = unit.goals
                 variants.append(
                     Variant(mutant, module, unit, own, swapper, probes.codes[module], self._living)
                 )

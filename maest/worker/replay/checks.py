@@ -7,7 +7,8 @@ import contextlib
 import math
 import pathlib
 import re
-from collections.abc import Callable, Iterator
+import warnings
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ...core.cases import Node, Steps, Value, call, encode, is_name, ref, refs_in, walk
@@ -70,6 +71,19 @@ class Checks:
         if self._is_local(text if isinstance(text, str) else text.decode("latin-1")):
             return []
         return [Check(call("builtins:len", subject), "equals", len(text))]
+
+    def asides(
+        self, error: BaseException | None, warned: Sequence[warnings.WarningMessage], printed: str
+    ) -> list[tuple[str, str]]:
+        """`error` is one that the program raised itself."""
+        texts = {"message": str(error) if error else "", "output": printed}
+        for found in warned[-1:]:
+            texts["warning"] = f"{_class_name(found.category)} {found.message}"
+        return [
+            (kind, text)
+            for kind, text in texts.items()
+            if 0 < len(text) <= _LONGEST_EXPECTATION and not self._is_local(text)
+        ]
 
     def _is_local(self, text: str) -> bool:
         return bool(_ADDRESS.search(text)) or any(local in text for local in self._local_texts)

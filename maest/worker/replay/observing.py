@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import contextlib
 import errno
 import functools
 import gc
@@ -171,11 +172,14 @@ class Observer:
         surroundings.reset()
         threads = threading.active_count()
         guard.attempts.clear()
-        guard.output.size = 0
+        guard.output.size, guard.output.captured = 0, []
         guard.watching = True
         with warnings.catch_warnings(record=True) as warned:
             warnings.simplefilter("always")
             seen = self._run(steps)
+            printed, guard.output.captured = "".join(guard.output.captured or ()), None
+            with contextlib.suppress(Exception):
+                seen["asides"] = self._checks.asides(seen.pop("error", None), warned, printed)
             patches.undo()
             # What the case left to happen later would happen in the user's test run too.
             gc.collect()
@@ -216,7 +220,8 @@ class Observer:
                 "outcome": "raised",
                 "exception": exception_name(error),
                 "detail": message_of(error),
-                "deliberate": is_deliberate(error, self._packages),
+                "deliberate": (is_meant := is_deliberate(error, self._packages)),
+                "error": error if is_meant else None,
                 "stack": [(trace.tb_frame.f_code.co_filename, trace.tb_lineno)],
             }
         seen["types"] = classes

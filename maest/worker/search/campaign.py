@@ -222,7 +222,12 @@ class Campaign:
         if trial.lead:
             self.inquiry.follow(trial.lead, trial.steps)
         if not trial.stopped and trial.entry and trial.steps == steps:
-            self.keep(trial, tester=stored["tester"], was_written=stored["was_written"])
+            self.keep(
+                trial,
+                tester=stored["tester"],
+                was_written=stored["was_written"],
+                asserts=stored["asserts"],
+            )
 
     def keep(self, trial: Trial, example: str = "", **more: Any) -> None:
         for goal in self._gains(trial):

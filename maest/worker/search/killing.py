@@ -7,16 +7,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from ...core.cases import Steps, encode, ref
+from ...core.cases import Steps
 from ...core.goals import Rank
 from ...core.shrinking import shrink
-from ..judging.comparing import Comparison, fingerprint
 from ..mutants.variants import Variant
 from ..program.units import Unit
-from ..replay.checks import Checks, observed
-from ..running import Run
 from .campaign import Campaign
-from .mutation import MOST_STEPS, Mutator
+from .contrast import Contrast
+from .mutation import Mutator
 from .testers import by_search
 from .trials import Trial
 
@@ -32,6 +30,7 @@ _MOST_CASES = 1500
 class _Prey:
     variant: Variant
     tries: int = 0
+    infections: int = 0
     # Cases that run it; and those in which it changes something that no test could assert yet.
     reaching: deque[Trial] = field(default_factory=lambda: deque(maxlen=12))
     infected: deque[Trial] = field(default_factory=lambda: deque(maxlen=12))
@@ -42,11 +41,11 @@ class Hunt:
 
     def __init__(self, campaign: Campaign, modules: set[str], quarry: dict[str, Any]) -> None:
         self._campaign, self._trials, self._values = campaign, campaign.trials, campaign.values
-        self._mutator, self._checks = Mutator(campaign.values, campaign.trials), Checks([])
+        self._mutator = Mutator(campaign.values, campaign.trials)
+        self._contrast = Contrast(campaign.trials, quarry["fills"])
         self._fills = quarry["fills"]
         self._alive: dict[_Prey, None] = {}
         self._by_goal: dict[int, list[_Prey]] = defaultdict(list)
-        self._importing: list[_Prey] = []
         killed, survivors, covered = (
             set(quarry[key]) for key in ("killed", "survivors", "covered")
         )
@@ -56,10 +55,9 @@ class Hunt:
             is_open = not self._fills and variant.unit and covered.isdisjoint(variant.goals)
             if variant.id not in killed and (is_open or variant.id in survivors):
                 self._alive[prey := _Prey(variant)] = None
-                self._importing += [prey] * (not variant.unit)
                 for goal in variant.goals:
                     self._by_goal[goal].append(prey)
-        self._replayed = 0
+        self._replayed, self._revisited = 0, set(quarry["revisited"])
 
     def cases(self, unit: Unit) -> Iterator[Steps]:
         campaign, values = self._campaign, self._values
@@ -90,9 +88,8 @@ class Hunt:
         home = prey.variant.unit
         if home and self._campaign.catalog.entries.get(home):
             return False
-        return any(trial.entry == unit.name for trial in prey.reaching) or (
-            not home and prey.variant.module == unit.module and self._values.random() < 0.9
-        )
+        # What nothing but an import leads to has been tried on all the known cases.
+        return bool(home) and any(trial.entry == unit.name for trial in prey.reaching)
 
     def _near(self, prey: _Prey) -> Steps | None:
         roll = self._values.random()
@@ -106,94 +103,48 @@ class Hunt:
     def _attack(self, trial: Trial, hits: frozenset[int], is_known: bool) -> None:
         met = {prey: None for goal in hits & self._by_goal.keys() for prey in self._by_goal[goal]}
         random, before = self._values.random, None
-        for prey in [*met, *self._importing] if trial.rank < Rank.UNFIT else ():
+        for prey in met if trial.rank < Rank.UNFIT else ():
             if prey not in self._alive or random() * prey.tries > _EAGER_TRIES:
                 continue
             prey.tries += 1
-            if prey.variant.unit and trial.rank.is_sound and (is_known or random() < 0.2):
+            if trial.rank.is_sound and (is_known or random() < 0.2):
                 prey.reaching.append(trial)
+            if is_known and trial.entry in self._revisited:
+                continue
             if not trial.rank.is_sound and not (self._fills and prey.tries > _EAGER_TRIES):
                 continue
-            before = before or self._state(trial.steps, None)
-            if self._state(trial.steps, prey.variant) != before:
+            before = before or self._contrast.state(trial.steps, None)
+            if self._contrast.state(trial.steps, prey.variant) != before:
                 self._close_in(prey, trial, is_known)
 
-    def _run(self, work: Any, variant: Variant | None) -> tuple[Run, BaseException | None]:
-        run = Run()
-        self._trials.refresh()
-        if not variant:
-            return run, self._trials.timed(work, self._trials.limit, run)
-        with variant.active(run, self._trials):
-            return run, self._trials.timed(work, self._trials.limit, run)
-
-    def _state(self, steps: Steps, variant: Variant | None) -> list[Any]:
-        """All that the case leaves, whether or not a test could see it."""
-        run, error = self._run(lambda run: run.steps(steps), variant)
-        return [type(error).__name__, *map(fingerprint, run.results)]
-
-    def _asserted(self, steps: Steps, variant: Variant | None) -> set[Any]:
-        found: list[Any] = []
-        run, error = self._run(
-            lambda run: found.extend(observed(run, steps, self._checks)), variant
-        )
-        if error:
-            names = [cls.__name__ for cls in type(error).__mro__[: None if variant else 1]]
-            return {(len(run.results), name) for name in names}
-        return {
-            "returned",
-            *(encode(c) for c in found if c[1].relation in ("equals", "nan") or variant),
-        }
-
-    def _kills(self, steps: Steps, variant: Variant) -> bool:
-        usual = self._asserted(steps, None)
-        if self._trials.stop or usual <= self._asserted(steps, variant):
-            return False
-        is_blocked = self._trials.stop and self._trials.stop[0] == "blocked"
-        return not is_blocked and usual == self._asserted(steps, None)
-
     def _close_in(self, prey: _Prey, trial: Trial, is_known: bool) -> None:
-        variant, steps, trials = prey.variant, trial.steps, self._trials
-        hangs = bool(trials.stop)
-        if not (hangs or self._kills(steps, variant)):
+        variant, trials, contrast = prey.variant, self._trials, self._contrast
+        hangs, steps = bool(trials.stop), trial.steps
+        if not hangs and contrast.kills(steps, variant) is None:
             prey.infected.append(trial)
-            shown = None if prey.tries > _EAGER_TRIES else self._showing(steps, variant)
-            if not shown or not self._kills(shown, variant):
+            prey.infections += 1
+            is_due = prey.infections & (prey.infections - 1) == 0
+            longer = contrast.readings(steps, variant) if is_due else ()
+            if not (
+                steps := next((s for s in longer if contrast.kills(s, variant) is not None), ())
+            ):
                 return
-            steps, is_known = shown, False
+            is_known = False
         best = trials.careful(steps)
-        is_last_resort = self._fills and prey.tries > _EAGER_TRIES
-        if (
-            best.stopped
-            or not best.entry
-            or best.rank > (Rank.ILL_TYPED if is_last_resort else Rank.REFUSED)
-        ):
+        worst = Rank.ILL_TYPED if self._fills and prey.tries > _EAGER_TRIES else Rank.REFUSED
+        asserts = () if hangs else contrast.kills(best.steps, variant)
+        if best.stopped or not best.entry or best.rank > worst or asserts is None:
             return
 
         def holds(smaller: Steps) -> bool:
             nonlocal best
             found = trials.careful(smaller)
             is_fit = found.steps == smaller and found.entry and found.rank <= best.rank
-            if is_fit and not found.stopped and self._kills(smaller, variant):
+            if is_fit and not found.stopped and contrast.kills(smaller, variant) == asserts:
                 best = found
             return best is found
 
         if not hangs and (self._fills or not is_known):
             shrink(best.steps, holds, _SHRINK_TRIES, minimal=False)
         del self._alive[prey]
-        self._campaign.keep(best, kills=[variant.id])
-
-    def _showing(self, steps: Steps, variant: Variant) -> Steps | None:
-        """With a further step that reads what differs, if a caller can."""
-        usual, mutated = (
-            self._run(lambda run: run.steps(steps), v)[0].results for v in (None, variant)
-        )
-        found: list[Any] = []
-
-        def compare(_: Run) -> None:
-            pairs = enumerate(zip(usual, mutated, strict=False))
-            found.extend(Comparison().difference(ref(at), *pair) for at, pair in pairs)
-
-        self._run(compare, None)
-        subjects = [seen.subject for seen in found if seen and seen.subject.kind != "ref"]
-        is_open = subjects and len(usual) == len(steps) < MOST_STEPS
-        return (*steps, subjects[-1]) if is_open else None
+        self._campaign.keep(best, kills=[variant.id], asserts=asserts)

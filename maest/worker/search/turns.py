@@ -209,7 +209,7 @@ class Turn:
     def _mourn(self, death: Death, unit: str, seconds: float) -> None:
         self._waiting[0] = self._waiting[0] | {"cautious": True}
         self.efforts.append(asdict(Effort(unit, runs=1, seconds=seconds, stops={death.kind: 1})))
-        if self.request["quarry"]:  # It is likely to have been a mutant's doing.
+        if self.request["quarry"] and death.kind != "lost":  # Likely a mutant's doing.
             return
         suspicion = _crash_site(death)
         if death.kind == "crashed" and death.posted and suspicion in self._suspicions:
