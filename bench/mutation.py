@@ -5,6 +5,7 @@ import contextlib
 import csv
 import json
 import os
+import re
 import resource
 import shutil
 import statistics
@@ -26,15 +27,14 @@ DETECTED, UNDETECTED = ("Killed", "Timeout"), ("Survived", "NoCoverage")
 NOT_RUN = (None, 5, 33, 34)
 
 
-def timed(command, folder, core, deadline=None):
+def timed(command, folder, core, deadline=None, log=os.devnull):
     """Wall and CPU seconds on one core. At the deadline it is interrupted, as by Ctrl-C."""
     before, start = resource.getrusage(resource.RUSAGE_CHILDREN), time.monotonic()
     limit = ["timeout", "-s", "INT", "-k", "20", str(deadline)] * bool(deadline)
     variables = {k: v for k, v in os.environ.items() if k != "PYTHONDONTWRITEBYTECODE"}
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    subprocess.run(
-        [*limit, "taskset", "-c", str(core), *command], cwd=folder, env=variables, **quiet
-    )
+    with open(log, "w") as output:
+        pinned = [*limit, "taskset", "-c", str(core), *command]
+        subprocess.run(pinned, cwd=folder, env=variables, stdout=output, stderr=output)
     after = resource.getrusage(resource.RUSAGE_CHILDREN)
     return time.monotonic() - start, sum(after[:2]) - sum(before[:2])
 
@@ -115,17 +115,25 @@ def mutmut(subject, options):
         "pytest_add_cli_args": ["--no-cov", *(f"--deselect={test}" for test in unstable(subject))],
         "also_copy": [path.name for path in folder.glob("*.ini")],
     }
-    with (folder / "pyproject.toml").open("a") as file:
-        file.write("\n[tool.mutmut]\n")
-        file.writelines(f"{name} = {json.dumps(value)}\n" for name, value in settings.items())
+    original, log = (folder / "pyproject.toml").read_text(), subject.scratch / "mutmut.log"
     command = [python.with_name("mutmut"), "run", "--max-children", "1"]
-    seconds, cpu = timed(command, folder, options.core, options.deadline)
+    # It runs the suite twice in one process first, and stops at a test that cannot bear that.
+    while True:
+        lines = (f"{name} = {json.dumps(value)}\n" for name, value in settings.items())
+        (folder / "pyproject.toml").write_text(f"{original}\n[tool.mutmut]\n{''.join(lines)}")
+        shutil.rmtree(folder / "mutants", ignore_errors=True)
+        seconds, cpu = timed(command, folder, options.core, options.deadline, log)
+        said = log.read_text(errors="replace")
+        if "Failed to run clean test" not in said:
+            break
+        failed = re.search(r"^FAILED ([^[\s]+)", said, re.MULTILINE)[1]
+        settings["pytest_add_cli_args"].append(f"--deselect={failed}")
     records = (json.loads(file.read_text()) for file in folder.glob("mutants/**/*.meta"))
     codes = [code for record in records for code in record["exit_code_by_key"].values()]
     ran = sum(code not in NOT_RUN for code in codes)
     row = {"mutants": len(codes), "ran": ran, "seconds": seconds, "a second": ran / seconds}
     show(
-        f"{subject.name} mutmut", row | {"a CPU-second": ran / cpu, "unchecked": codes.count(None)}
+        f"{subject.name} mutmut", row | {"a CPU-second": ran / cpu, "unchecked": codes.count(None), "left out": len(settings["pytest_add_cli_args"]) - 1}
     )
 
 

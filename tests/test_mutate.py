@@ -136,7 +136,7 @@ def test_every_verdict_is_that_of_the_real_patch(project):
     project.write(
         "lib.py",
         """
-        import functools
+        import functools, re
 
         HANDLERS, SEEN, LIMIT = {}, [], 4
 
@@ -161,6 +161,10 @@ def test_every_verdict_is_that_of_the_real_patch(project):
         def remember(x):
             SEEN.append(-x)
 
+        @functools.cache
+        def pattern():
+            return re.compile("b")
+
         def shout():
             print(LIMIT)
         """,
@@ -175,11 +179,11 @@ def test_every_verdict_is_that_of_the_real_patch(project):
             assert lib.call("double", 3) == 6
 
         def test_warms_the_cache():
-            lib.square(3)
+            lib.square(3), lib.pattern()
             lib.remember(1)
 
         def test_reads_the_cache():
-            assert lib.square(3) == 9
+            assert lib.square(3) == 9 and lib.pattern().match("b")
 
         def test_reads_what_was_left():
             assert all(x < 0 for x in lib.SEEN)

@@ -12,10 +12,11 @@ import types
 from collections.abc import Iterable
 from typing import Any
 
-from ..tracing.state import FOREIGN, UNNAMED, State
+from ..tracing.state import UNNAMED, State
 
 _ATOMS = {str, bytes, int, float, bool, complex, type(None)}
 _OPAQUE = (types.ModuleType, types.CodeType, types.FrameType, types.TracebackType)
+_MACHINERY = {"_pytest", "pluggy", "logging", "_thread", "_io"}
 _MOST_OBJECTS, _DEPTH = 50_000, 12
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 
@@ -79,7 +80,7 @@ def digest_of(things: Iterable[Any]) -> int:
             return key
         if key not in known:
             known[key] = hash(cls.__qualname__)
-            is_foreign = str(cls.__module__).partition(".")[0] in FOREIGN or cls in _OPAQUE
+            is_foreign = str(cls.__module__).partition(".")[0] in _MACHINERY or cls in _OPAQUE
             if not is_foreign and depth < _DEPTH and len(known) < _MOST_OBJECTS:
                 known[key] += contents(thing, cls, depth + 1)
         return known[key]
@@ -96,4 +97,5 @@ def digest_of(things: Iterable[Any]) -> int:
         shapes = [shape(part, depth) for part in parts]
         return hash(tuple(sorted(shapes) if cls in (set, frozenset) else shapes))
 
-    return sum(shape(thing, 0) for thing in things)
+    # What is too large to compare is like no other.
+    return sum(shape(thing, 0) for thing in things) + os.getpid() * (len(known) >= _MOST_OBJECTS)

@@ -22,7 +22,7 @@ _MOST_ITEMS = 200
 _MOST_SEARCHES = 25
 _COLLECTIONS = (dict, list, set, collections.deque)
 _PLAIN = {str, bytes, int, float, bool, complex, type(None), types.ModuleType, types.CodeType}
-FOREIGN = {"logging", "typing", "re", "abc", "_abc", "_thread", "_pytest", "_io", "enum", "ctypes"}
+_FOREIGN = {"logging", "typing", "re", "abc", "_abc", "_thread", "_pytest", "_io", "enum", "ctypes"}
 _CONTAINER_MODULES = ("weakref", "_weakrefset", "queue")
 _IMMUTABLE = (staticmethod, classmethod, property, types.MethodType, tuple, frozenset)
 UNNAMED = {"__builtins__", "__spec__", "__loader__", "__annotations__", "__warningregistry__"}
@@ -118,7 +118,7 @@ class State:
             if vars(thing).get("__module__") != self._namespace.get("__name__"):
                 return []
             return self._namespace_of(gc.get_referents(vars(thing))[0], frozenset())
-        if str(cls.__module__).partition(".")[0] in FOREIGN or (
+        if str(cls.__module__).partition(".")[0] in _FOREIGN or (
             not gc.is_tracked(thing) and cls not in _COLLECTIONS
         ):
             return []
