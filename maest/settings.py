@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import secrets
+import shlex
 import sys
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,6 +13,7 @@ from typing import Any, Literal
 from pydantic import Field, ValidationError, field_validator
 
 from .core.errors import UsageError
+from .languages.choosing import language_of
 from .languages.python.versions import other_version
 from .ontology.program import METHODS, USUAL_METHODS, Aids, Job, MutationRequest, SuiteRequest
 from .ontology.specification import Row, Specification
@@ -39,11 +41,12 @@ class Settings(Statements, Aids):
     robustness: bool = False
     ignore_suite: bool = False
     criterion: Literal["branch", "def-use"] = "branch"
+    cflags: list[str] = []
 
     fail_under: float = Field(0, ge=0, le=100)
     timeout: float = Field(1, gt=0, le=LONGEST_BUDGET)
 
-    @field_validator("targets", "env", "read", "spec", "methods", "setup", mode="before")
+    @field_validator("targets", "env", "read", "spec", "methods", "setup", "cflags", mode="before")
     @classmethod
     def _one_is_a_list(cls, value: Any) -> Any:
         return [value] if isinstance(value, str | Path) else value
@@ -109,6 +112,9 @@ def job_for(
     particular |= {"methods": _methods(settings), "criterion": settings.criterion}
     particular["aids"] = Aids(**settings.model_dump(include=set(Aids.model_fields)))
     particular["ignores_suite"] = settings.ignore_suite
+    particular |= _language(root, settings, particular.get("spec", Specification()))
+    if particular["language"] == "executable" and particular["spec"].rows:
+        raise UsageError("a command's examples go in its entry of COMMANDS, not in a table")
     # Before the search, so that none of it is wasted.
     accepted_ids(root)
     return _job(root, settings, confined=confined, **particular, **_allowed(root, settings))
@@ -122,13 +128,29 @@ def mutation_job_for(
         job_for(root, {**given, "spec": []}, confined),
         _settings(project_settings(root), given),
     )
+    if job.language != "python":
+        raise UsageError("maest mutate is for Python, and this is C")
     mutation = MutationRequest(**request, fail_under=settings.fail_under, timeout=settings.timeout)
     return job.model_copy(update={"mutation": mutation})
 
 
 def analysis_job_for(root: Path, given: Mapping[str, Any]) -> Job:
     settings = _settings(project_settings(root), given)
-    return _job(root, settings, targets=tuple(settings.targets), static=True)
+    return _job(
+        root,
+        settings,
+        targets=tuple(settings.targets),
+        static=True,
+        **_language(root, settings, Specification()),
+    )
+
+
+def _language(root: Path, settings: Settings, spec: Specification) -> dict[str, Any]:
+    try:
+        flags = [word for text in settings.cflags for word in shlex.split(text)]
+    except ValueError as error:
+        raise UsageError(f"cflags is {' '.join(settings.cflags)!r}: {error}") from None
+    return {"language": language_of(root, settings.targets, spec.files), "cflags": tuple(flags)}
 
 
 def _methods(settings: Settings) -> tuple[str, ...]:

@@ -1,9 +1,10 @@
 """Does one piece of static testing, in a process of its own: JSON in, JSON out."""
 
+import importlib
 import json
 import sys
 
-from .modules import analyse
-
 sys.setrecursionlimit(5000)
-json.dump(analyse(**json.load(sys.stdin)), sys.stdout)
+request = json.load(sys.stdin)
+analyst = importlib.import_module(".c_modules" if "model" in request else ".modules", __package__)
+json.dump(analyst.analyse(**request), sys.stdout)

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import asyncio
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import cast
 
 from ..cluster.sites import Site
 from ..core.errors import UsageError
-from ..languages.python.workbench import Workbench
+from ..languages.choosing import bench_for
 from ..ontology.messages import Message
 from ..ontology.report import AnalysisReport, Report
 from ..project import StrPath, project_root
@@ -25,6 +25,7 @@ _JOBS_SEARCHED = 30
 def analyze(
     *targets: StrPath,
     python: StrPath | None = None,
+    cflags: str | Sequence[str] | None = None,
     cluster: StrPath | None = None,
     root: StrPath = ".",
     on_message: Callable[[Message], None] | None = None,
@@ -32,7 +33,12 @@ def analyze(
     """Analyses the targets as `maest analyze` would in the folder `root`. None of the code runs."""
     project = project_root(root)
     job = analysis_job_for(
-        project, {"targets": [os.fspath(target) for target in targets] or None, "python": python}
+        project,
+        {
+            "targets": [os.fspath(target) for target in targets] or None,
+            "python": python,
+            "cflags": cflags,
+        },
     )
     if cluster is not None:
         from .submitting import Listener, submit
@@ -40,7 +46,7 @@ def analyze(
         return cast("AnalysisReport", submit(job, project / cluster, Listener(None, on_message)))
 
     async def main(interrupted: asyncio.Event) -> AnalysisReport:
-        bench = Workbench(job)
+        bench = bench_for(job)
         try:
             from ..roles.team import assemble_for_analysis
             from ..society.society import Society

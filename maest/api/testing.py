@@ -12,8 +12,8 @@ from typing import cast
 
 from ..cluster.sites import Site
 from ..core.errors import UsageError
+from ..languages.choosing import bench_for
 from ..languages.python.addons import AddOn, installed
-from ..languages.python.workbench import Workbench
 from ..ontology.jobs import Progress
 from ..ontology.messages import Message
 from ..ontology.report import Report, TesterResult
@@ -32,6 +32,7 @@ def test(
     robustness: bool | None = None,
     criterion: str | None = None,
     ignore_suite: bool | None = None,
+    cflags: str | Sequence[str] | None = None,
     budget: float | None = None,
     out: StrPath | None = None,
     python: StrPath | None = None,
@@ -61,7 +62,7 @@ def test(
     if cluster is not None:
         given["jobs"] = MOST_JOBS if jobs is None else jobs
     how = {"spec": spec, "methods": methods, "robustness": robustness, "criterion": criterion}
-    how["ignore_suite"] = ignore_suite
+    how |= {"ignore_suite": ignore_suite, "cflags": cflags}
     other = None if against is None else os.fspath(against)
     job, store = job_for(project, given | named | how, not unconfined, other), Jobs(project)
     job = job.model_copy(
@@ -82,7 +83,7 @@ def test(
     store.begin(job.id, "test", job.targets)
 
     async def main(interrupted: asyncio.Event) -> Report:
-        bench = Workbench(job)
+        bench = bench_for(job)
         loading = asyncio.ensure_future(_load(testers or (), project))
         try:
             # These take half a second to import; the worker imports the program meanwhile.

@@ -33,7 +33,7 @@ class Request(Model):
     """The paper's input form, without its files."""
 
     command: Literal["test", "run", "analyze", "mutate", "fill"] = "test"
-    language: Literal["python"] = "python"
+    language: Literal["", "python", "c"] = ""
     specification_language: Literal["", "python", "csv", "toml"] = ""
     targets: str = Field(default="", max_length=4000)
     budget: float | None = Field(default=None, gt=0, le=3600)
@@ -83,6 +83,10 @@ def job_of(
         job = analysis_job_for(root, given)
     else:
         job = job_for(root, given, confined=True)
+    if request.language and job.language != request.language:
+        job = job.model_copy(update={"language": request.language})
+    if job.language == "c" and request.command not in ("test", "analyze"):
+        raise UsageError("C can be tested or analysed; its own tests are not run")
     return job, Packed(bundle, {digest: root / name for name, digest in digests.items()}, [])
 
 

@@ -33,6 +33,7 @@ def test(options: Namespace) -> int:
             robustness=options.robustness,
             criterion=options.criterion,
             ignore_suite=options.ignore_suite,
+            cflags=options.cflags,
             budget=options.budget,
             out=options.out,
             python=options.python,
@@ -55,7 +56,11 @@ def analyze(options: Namespace) -> int:
 
     trace = _trace if options.trace else None
     result = analyzing.analyze(
-        *options.targets, python=options.python, cluster=options.cluster, on_message=trace
+        *options.targets,
+        python=options.python,
+        cflags=options.cflags,
+        cluster=options.cluster,
+        on_message=trace,
     )
     deliver(result, options)
     return result.exit_status

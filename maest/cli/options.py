@@ -42,6 +42,13 @@ def parser(paths: object = None) -> argparse.ArgumentParser:
     analyze.add_argument(
         "--paths", action="store_true", help="show each path's condition and outputs"
     )
+    for each in (test, analyze):
+        each.add_argument(
+            "--cflags",
+            action="append",
+            metavar="FLAGS",
+            help="for C, such as --cflags='-Iinc -DX -lz'",
+        )
     mutate = _add_mutate(command)
     for each in (test, analyze, mutate):
         each.add_argument(

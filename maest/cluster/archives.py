@@ -38,17 +38,18 @@ class _Header(tarfile.TarInfo):
 
 def program_files(name: str, data: bytes) -> dict[str, bytes]:
     """By path, without the folder that an archive may put around a project."""
-    if name.lower().endswith(".py"):
-        return {module_name(name[:-3]) + ".py": data}
+    stem, _, suffix = name.rpartition(".")
+    if suffix.lower() in ("py", "c", "h"):
+        return {f"{module_name(stem)}.{suffix.lower()}": data}
     try:
         files = _unpacked(data)
     # zipfile has RuntimeError for a password, or an unknown compression.
     except (*_DAMAGE, RuntimeError, UnicodeError):
         raise UsageError(
-            f"{printable(name)} is not a .py file, nor a zip or tar archive that can be read"
+            f"{printable(name)} is not a .py or .c file, nor a zip or tar archive that can be read"
         ) from None
-    if not any(path.endswith(".py") for path in files):
-        raise UsageError(f"{printable(name)} holds no Python file")
+    if not any(path.endswith((".py", ".c", ".h")) for path in files):
+        raise UsageError(f"{printable(name)} holds no Python or C file")
     tops = {path.partition("/")[0] for path in files}
     if len(tops) == 1 and (top := tops.pop()) not in files and f"{top}/__init__.py" not in files:
         return {path.partition("/")[2]: content for path, content in files.items()}

@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import UsageError
+from ..languages.choosing import bench_for
 from ..languages.python.rigs import Rigs
-from ..languages.python.workbench import Workbench
 from ..mutation.court import Court
 from ..ontology.program import Job
 from ..sandbox.jail import Jail, Launch
@@ -66,7 +66,7 @@ def court_for(job: Job, habitat: Habitat, packages: str, stack: contextlib.Async
 async def own_site(job: Job, stack: contextlib.AsyncExitStack) -> Site:
     """For a project on this machine."""
     if not job.mutation:
-        stack.push_async_callback((bench := Workbench(job)).close)
+        stack.push_async_callback((bench := bench_for(job)).close)
         return Site(bench)
     root = Path(job.root)
     check_is_top(root)

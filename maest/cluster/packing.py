@@ -129,7 +129,7 @@ def with_other_version(packed: Packed, folder: Path) -> Packed:
         for path in [top] if top.is_file() else top.rglob("*"):
             name = prefix + path.relative_to(folder).as_posix()
             is_shared = (
-                name.endswith(".py")
+                name.endswith((".py", ".c", ".h"))
                 or name in packed.bundle.files
                 or f"src/{name}" in packed.bundle.files
             )

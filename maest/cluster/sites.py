@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from ..languages.python.workbench import Workbench
+from ..languages.choosing import Bench
 from ..mutation.court import Court
 from ..ontology.model import Model
 from ..sandbox.collector import Collector
@@ -32,7 +32,7 @@ def translated(model: M, words: Mapping[str, str]) -> M:
 class Site:
     """In a copy of a project, `folders` are this machine's by their names in messages."""
 
-    bench: Workbench | None = None
+    bench: Bench | None = None
     collector: Collector | None = None
     court: Court | None = None
     folders: dict[str, str] = field(default_factory=dict)

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..core.errors import Lost, UsageError
+from ..languages.foreign import ForeignBench
 from ..languages.python.workbench import Workbench
 from ..ontology.bundles import OTHER, PROJECT
 from ..ontology.capabilities import Environment
@@ -155,6 +156,9 @@ class Workshop:
             local = translated(job, site.folders).model_copy(update=here | allowed)
             if job.mutation:
                 site.court = court_for(local, habitat, bundle.packages.key, stack)
+            elif job.language != "python":
+                site.bench = ForeignBench(local, bundle.variables, jail)
+                stack.push_async_callback(site.bench.close)
             else:
                 site.bench = Workbench(
                     local, bundle.variables, [str(root / name) for name in roots]

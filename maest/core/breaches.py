@@ -42,6 +42,9 @@ class Breach(NamedTuple):
     repeats: int = 0
     # A specification's file, then the keys that lead to a condition. `subject` calls that.
     clause: tuple[str | int, ...] = ()
+    # Of a program that is not Python: the lines of the call, and of its test.
+    call: tuple[str, ...] = ()
+    source: tuple[str, ...] = ()
 
     @property
     def suspicion(self) -> str:

@@ -61,6 +61,9 @@ class Artefact(Model):
         return subsumes(self.type, other.type) and self.format in (None, other.format)
 
 
+_PYTHON = Artefact(type="object_under_test", format="python")
+
+
 class Hardware(Model):
     category: _Term
     manufacturer: _Term | None = None
@@ -118,6 +121,13 @@ class Capability(Model):
 
     def within(self, environment: Environment) -> Capability:
         return self.model_copy(update={"environment": environment})
+
+    def for_languages(self, *languages: str) -> Capability:
+        """In place of Python. As a need, it is met by an agent for any of them."""
+        if _PYTHON not in self.inputs or languages == ("python",):
+            return self
+        own = (Artefact(type=_PYTHON.type, format=language) for language in languages)
+        return self.model_copy(update={"inputs": (*own, *(a for a in self.inputs if a != _PYTHON))})
 
     def satisfies(self, need: Capability) -> bool:
         """An agent for path coverage can take a task that asks for any structural method."""

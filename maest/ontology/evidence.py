@@ -14,7 +14,7 @@ Stop = Literal["blocked", "timed_out", "out_of_memory", "exited", "crashed", "lo
 Oracle = Literal[
     "doctest", "return_annotation", "defined_names", "no_crash", "unintended_exception",
     "termination", "law", "specification", "contradiction", "differential", "performance",
-    "reliability", "robustness",
+    "reliability", "robustness", "memory", "undefined_behaviour", "assertion",
 ]  # fmt: skip
 
 # These need no experiment of their own: a plain replay shows them.
@@ -114,6 +114,8 @@ class Observation(Model):
     # Whether a specification said what the last step was to give.
     specified: bool = False
     breach: Breach | None = None
+    # Of a program that is not Python: the lines of its test.
+    source: tuple[str, ...] = ()
 
 
 class Replay(Model):

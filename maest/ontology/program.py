@@ -15,6 +15,8 @@ from .model import Model
 from .specification import Specification
 from .statements import Statements
 
+Language = Literal["python", "c", "executable"]
+
 USUAL_METHODS = (
     "partition",
     "random",
@@ -66,7 +68,8 @@ class Job(Model):
     id: str
     root: str
     targets: tuple[str, ...] = ()
-    language: Literal["python"] = "python"
+    language: Language = "python"
+    cflags: tuple[str, ...] = ()
     # The doctests and annotations in the source itself.
     specification: Artefact = Artefact(type="specification", format="inline")
     python: str
@@ -126,6 +129,17 @@ class Problem(Model):
 _Goals = tuple[int, ...]
 
 
+class Recipe(Model):
+    """How a C file's tests are built: they include one file, and are linked with the `others`."""
+
+    compiler: str
+    includes: str
+    flags: tuple[str, ...]
+    others: tuple[str, ...]
+    libraries: tuple[str, ...]
+    stubs: str
+
+
 class Module(Model):
     name: str
     file: str
@@ -141,6 +155,7 @@ class Module(Model):
     # Goals, with the lines that ran if any is reached; and lines, with each branch's goals.
     blocks: tuple[tuple[_Goals, tuple[int, ...]], ...] = ()
     forks: tuple[tuple[int, tuple[_Goals, ...]], ...] = ()
+    recipe: Recipe | None = None
 
     def includes(self, qualname: str) -> bool:
         return is_chosen(qualname, self.only)
@@ -165,6 +180,8 @@ class Unit(Model):
     labels: dict[int, str] = {}
     # The classes, other than Python's own, whose objects it needs.
     needs: tuple[str, ...] = ()
+    # What it takes that cannot be made.
+    obstacle: str = ""
 
     @property
     def name(self) -> str:
@@ -184,6 +201,8 @@ class Survey(Model):
     # A hash of the specification's source, and of what the project's own tests reach.
     context: str = ""
     import_seconds: float = 0.0
+    # How many of the units are commands, whose every case takes a process.
+    commands: int = 0
     # A module, a name in it, and how it no longer takes calls that the other version did.
     narrowed: tuple[tuple[str, str, str], ...] = ()
 

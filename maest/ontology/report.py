@@ -31,7 +31,7 @@ class Fault(Model):
     line: int
     # Other calls that fail, likely for the same reason.
     also: tuple[str, ...] = ()
-    # A pytest node id.
+    # A file and a test in it, as pytest names one.
     reproducer: str = ""
     # The call in the form that later jobs replay; empty for a docstring example.
     case: str = ""
@@ -59,6 +59,8 @@ class UnitResult(Model):
     context: Context = "unit"
     stubs: tuple[str, ...] = ()
     calls: tuple[str, ...] = ()
+    # What it takes that cannot be made.
+    obstacle: str = ""
 
 
 class FileCoverage(Model):
@@ -135,6 +137,8 @@ class WrittenFile(Model):
     reproducers: bool = False
     # The file that would have been written, had it been maest's to overwrite.
     instead_of: str = ""
+    # What builds and runs it in the project's folder, unless pytest does. It takes a test's name.
+    command: str = ""
 
 
 class Report(Model):

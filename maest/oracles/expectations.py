@@ -208,6 +208,8 @@ def _names(source: str) -> tuple[set[str], set[str]]:
 def _recorded(replay: Replay) -> TestCase | None:
     observations, steps = replay.observations, decode(replay.candidate.case)
     first, last = observations[0], len(steps) - 1
+    if first.source:
+        return TestCase(candidate=replay.candidate, observation=first)
     shared = [c for c in first.checks if all(c in other.checks for other in observations[1:])]
     checks = [check for check in shared if _is_worth_asserting(check, shared, steps)]
     is_unfit = first.exception in _NAME_ERRORS and not first.deliberate

@@ -61,7 +61,7 @@ def fault_of(finding: Finding, reproducer: str, survey: Survey) -> Fault:
         entry=claim.entry,
         oracle=claim.oracle,
         call=claim_call(claim),
-        message=f"{headline}: expected {expected}; got {actual}"
+        message=f"{headline}: expected {expected or 'none of that'}; got {actual}"
         if expected or actual
         else headline,
         expected=expected,

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from ..core.text import counted
+from ..languages import foreign_export
 from ..languages.python.export import Export, export
 from ..languages.python.reproducers import claim_call
 from ..languages.python.source import call_text
@@ -53,7 +54,9 @@ def report_of(
     standing = tuple(finding for finding, id_ in ids.items() if id_ not in accepted)
     conclusion = conclusion.model_copy(update={"findings": standing})
     try:
-        written = export(conclusion, job, not (interrupted or undone))
+        written = (export if job.language == "python" else foreign_export.export)(
+            conclusion, job, not (interrupted or undone)
+        )
     except OSError as error:
         written = Export()
         undone.append(f"the tests could not be written: {error}")
@@ -190,6 +193,7 @@ def _units(conclusion: Conclusion, reached: set[int], covered: set[int]) -> tupl
             context=context_of(unit.name, stubbed.get(unit.name, ()), survey),
             stubs=stubbed.get(unit.name, ()),
             calls=unit.calls,
+            obstacle=unit.obstacle,
         )
         for unit in survey.units
         if survey.module[unit.module].includes(unit.qualname) or unit.name in failed_by

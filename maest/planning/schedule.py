@@ -12,10 +12,12 @@ _FIRST_PASS = 0.4
 # Mostly the fork in which each case runs alone.
 _SECONDS_TO_REPLAY_A_CASE = 0.005
 _SECONDS_ALLOWED_OVER = 0.5
+_SECONDS_A_COMMAND = 8
 
 
 def default_budget(survey: Survey) -> float:
-    return min(LONGEST_DEFAULT_BUDGET, 2 + (len(survey.branches) + len(survey.chosen)) / 25)
+    size = len(survey.branches) + len(survey.chosen)
+    return min(LONGEST_DEFAULT_BUDGET, 2 + size / 25 + _SECONDS_A_COMMAND * survey.commands)
 
 
 def first_shares(classes: Sequence[Sequence[str]], survey: Survey, budget: float) -> list[float]:

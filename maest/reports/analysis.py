@@ -42,7 +42,9 @@ def _paths(report: AnalysisReport, shows_all: bool) -> Iterator[Line]:
             yield f"  when {path.condition}" if path.condition != "True" else "  always", ""
             for output, value in path.outputs.items():
                 word = output.partition(" ")[0]
-                start = word if word in ("return", "raise", "yield") else f"{output} ="
+                start = (
+                    word if word in ("return", "raise", "yield", "undefined:") else f"{output} ="
+                )
                 yield f"      {start} {value}", ""
             yield from ((f"      gave up at {why}", YELLOW) for why in path.gave_up)
         if more := len(evaluation.paths) - len(shown):

@@ -27,7 +27,10 @@ _VERDICTS: dict[Verdict, str] = {
 
 
 def test_lines(report: Report) -> Iterator[Line]:
-    sections = [*map(_fault, report.faults), *map(_contradiction, report.contradictions)]
+    sections = [
+        *(_fault(fault, report) for fault in report.faults),
+        *map(_contradiction, report.contradictions),
+    ]
     sections += [_worth_a_look(report), _stopped(report), _trouble(report), _totals(report)]
     for index, lines in enumerate(filter(None, map(list, sections))):
         if index:
@@ -45,7 +48,7 @@ def _labelled(label: str, text: str) -> Iterator[Line]:
         yield f"  {'' if index else label:<10}{line}", ""
 
 
-def _fault(fault: Fault) -> Iterator[Line]:
+def _fault(fault: Fault, report: Report) -> Iterator[Line]:
     stubs = "".join(f", with a stub for {name}" for name in fault.stubs)
     yield f"FAULT {fault.unit} {fault.headline}", RED
     yield from _labelled(
@@ -59,7 +62,13 @@ def _fault(fault: Fault) -> Iterator[Line]:
     for call in fault.also[:_MOST_LISTED]:
         yield from _labelled("also", call.splitlines()[-1])
     if fault.reproducer:
-        yield from _labelled("rerun", f"pytest {shlex.quote(near(fault.reproducer))}")
+        path, _, name = fault.reproducer.rpartition("::")
+        built = [
+            f"{file.command} {name}" for file in report.files if file.command and file.path == path
+        ]
+        yield from _labelled(
+            "rerun", "".join(built) or f"pytest {shlex.quote(near(fault.reproducer))}"
+        )
     if fault.id:
         yield from _labelled("if meant", f"maest accept {fault.id}")
 
@@ -127,7 +136,8 @@ def _written(report: Report) -> Iterator[Line]:
         place = suites[0].path if len(suites) == 1 else os.path.dirname(suites[0].path)
         basis = f"{verified} verified, {tests - verified:,} recorded as they run today"
         yield f"Wrote {counted(tests, 'test')}: {basis}", ""
-        yield from _labelled("run", f"pytest {shlex.quote(near(place))}")
+        commands = "\n".join(file.command for file in suites if file.command)
+        yield from _labelled("run", commands or f"pytest {shlex.quote(near(place))}")
 
 
 def _totals(report: Report) -> Iterator[Line]:
@@ -137,6 +147,8 @@ def _totals(report: Report) -> Iterator[Line]:
         return
     if untested := [unit.name for unit in report.units if unit.verdict == "not_run"]:
         yield f"No test reaches {listed(untested)}", ""
+    for unit in [u for u in report.units if u.obstacle and u.verdict == "not_run"][:_MOST_LISTED]:
+        yield f"  {unit.name} takes {unit.obstacle}", ""
     for hint in report.hints:
         entry = f'"{hint.subject}" = "module:function"'
         gain = f"{counted(hint.branches, 'branch', 'branches')} in " * bool(hint.branches)

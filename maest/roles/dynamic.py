@@ -79,7 +79,7 @@ class DynamicTesting(Member):
         self._campaigns: dict[str, _Campaign] = {}
         self._providers: tuple[Provider, ...] = ()
         await super().join()
-        await self.subscribe(needs.CASE_GENERATION, self._testers_changed)
+        await self.subscribe(needs.ANY_CASE_GENERATION, self._testers_changed)
 
     def _testers_changed(self, providers: tuple[Provider, ...]) -> None:
         if providers != self._providers:

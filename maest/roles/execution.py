@@ -7,6 +7,7 @@ import hashlib
 
 from ..cluster.sites import Site
 from ..core.errors import UsageError
+from ..languages.foreign import ForeignBench
 from ..languages.python.replaying import execute
 from ..languages.python.suite_running import SuiteWork, carry_out
 from ..ontology.mutation import TakeBaseline, TryMutants
@@ -25,6 +26,7 @@ _LONGEST_OUTPUT = 1 << 20
 class Execution(Working):
     role = "execution"
     skills = (needs.EXECUTION, needs.SUITE_EXECUTION)
+    languages = ("c", "executable")
 
     async def work(self, site: Site, task: Task, work: Work) -> Result:
         if isinstance(work, SuiteWork):
@@ -37,7 +39,9 @@ class Execution(Working):
             raise NotUnderstood
         match work:
             case Execute():
-                return await execute(bench, work)
+                return await (
+                    bench.execute(work) if isinstance(bench, ForeignBench) else execute(bench, work)
+                )
             case Propose():
                 return await take_turn(site, "corpus" if work.recalled else "given", work)
             case ShowUnits(units=units):

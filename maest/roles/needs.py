@@ -1,11 +1,15 @@
 """The capabilities by which the built-in roles find each other."""
 
+from typing import get_args
+
 from ..ontology.capabilities import Artefact, Capability, Environment, Software
+from ..ontology.program import Language
 
 PLANNING = Capability.of("test_planning")
 DYNAMIC_TESTING = Capability.of("dynamic_testing")
 SUITE_SELECTION = Capability.of("test_suite_selection")
 CASE_GENERATION = Capability.of("test_case_generation", language="python")
+ANY_CASE_GENERATION = CASE_GENERATION.for_languages(*get_args(Language))
 EXECUTION = Capability.of("test_execution", language="python")
 ORACLE = Capability.of("test_oracle_creation", method="documentation")
 # By the name that a finding carries.
@@ -15,7 +19,7 @@ ORACLES = {
         "specification_based": "specification contradiction",
         "differential_testing": "differential",
         "laws": "law termination performance reliability",
-        "implicit_oracle": "unintended_exception robustness",
+        "implicit_oracle": "unintended_exception robustness memory undefined_behaviour assertion",
     }.items()
     for name in names.split()
 }

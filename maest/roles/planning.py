@@ -47,7 +47,9 @@ class Planning(Member):
         budget = job.budget or default_budget(survey)
         # Beside the search. Against another version, only differences are of interest.
         seconds = (
-            0 if job.against or job.fills else max(budget * _STATIC_SHARE, _LEAST_STATIC_SECONDS)
+            0
+            if job.against or job.fills or job.language == "executable"
+            else max(budget * _STATIC_SHARE, _LEAST_STATIC_SECONDS)
         )
         searched = asyncio.Event()
         # A short search on one core cannot spare the time.

@@ -36,16 +36,20 @@ class Staff(NamedTuple):
 
 def staff_for(providers: tuple[Provider, ...], job: Job, is_cluster: bool) -> Staff:
     offers, add_ons, agents = {}, {}, Counter[str]()
-    anywhere = needs.CASE_GENERATION
+    anywhere, searching = needs.CASE_GENERATION, needs.SEARCHING.for_languages(job.language)
     for provider in providers:
         for offer in provider.capabilities:
             # An agent that names no environment runs none of the code.
             need = anywhere.within(job.environment) if offer.environment.software else anywhere
-            if offer.satisfies(needs.SEARCHING.within(job.environment)):
+            if offer.satisfies(searching.within(job.environment)):
                 offers[provider.role] = needs.searching_by(offer.method).within(job.environment)
                 agents[provider.role] += 1
                 break
-            if offer.satisfies(need) and not offer.satisfies(needs.SEARCHING):
+            if (
+                job.language == "python"
+                and offer.satisfies(need)
+                and not offer.satisfies(needs.SEARCHING)
+            ):
                 add_ons[provider.role] = need
     add_ons = {role: need for role, need in add_ons.items() if role not in offers}
     # With no tester there, the facilitator is left to say what is missing.

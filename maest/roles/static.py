@@ -42,12 +42,15 @@ class StaticTesting(Member):
 
 class _Analyst(Working):
     role: ClassVar[str]
+    languages = ("c",)
 
     async def work(self, site: Site, task: Task, work: Work) -> Result:
         if not isinstance(work, Analyse) or not site.bench:
             raise NotUnderstood
         return Analysis(
-            **await analysed(self.role, (await site.bench.survey()).modules, work.seconds)
+            **await analysed(
+                site.bench, self.role, (await site.bench.survey()).modules, work.seconds
+            )
         )
 
 

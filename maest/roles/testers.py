@@ -24,16 +24,19 @@ class _Tester(Working):
 class RandomTester(_Tester):
     role = "random"
     skills = (needs.searching_by("random_testing"),)
+    languages = ("c", "executable")
 
 
 class PartitionTester(_Tester):
     role = "partition"
     skills = (needs.searching_by("boundary_values"),)
+    languages = ("c", "executable")
 
 
 class SearchTester(_Tester):
     role = "search"
     skills = (needs.searching_by("branch_coverage"),)
+    languages = ("c", "executable")
 
 
 class PathTester(_Tester):
@@ -41,6 +44,7 @@ class PathTester(_Tester):
 
     role = "path"
     skills = (needs.searching_by("path_coverage"),)
+    languages = ("c",)
 
     async def work(self, site: Site, task: Task, work: Work) -> Result:
         if not isinstance(work, Propose) or not site.bench:
@@ -52,7 +56,7 @@ class PathTester(_Tester):
             for module in survey.modules
             if (names := tuple(unit.qualname for unit in units if unit.module == module.name))
         ]
-        solved = (await analysed("paths", modules, work.seconds))["arguments"]
+        solved = (await analysed(site.bench, "paths", modules, work.seconds))["arguments"]
         spent = (time.monotonic() - start) / len(units)
         assignments = tuple(
             assignment.model_copy(update={"given": _suggestions(solved.get(assignment.unit, []))})

@@ -6,8 +6,9 @@ from typing import ClassVar
 
 from ..cluster.sites import Site
 from ..core.errors import Lost
+from ..languages.c.sources import has_compiler
 from ..ontology.capabilities import Capability
-from ..ontology.program import Job
+from ..ontology.program import Job, Language
 from ..ontology.tasks import Proposals, Propose, Result, Task, Work
 from ..society.member import Member
 
@@ -19,10 +20,19 @@ class Working(Member):
     computes = True
     # Its capabilities are these, in each of this machine's environments.
     skills: ClassVar[tuple[Capability, ...]]
+    # Beside Python, those in which it has the first of them.
+    languages: ClassVar[tuple[Language, ...]] = ()
 
     async def join(self) -> None:
         environments = self.society.workshop.environments
-        self.capabilities = tuple(s.within(e) for s in self.skills for e in environments)
+        # On a laptop, the job itself says that a compiler is missing.
+        can_compile = has_compiler() or not self.society.is_cluster
+        others = [
+            self.skills[0].for_languages(n) for n in self.languages if n != "c" or can_compile
+        ]
+        self.capabilities = tuple(
+            s.within(e) for s in (*self.skills, *others) for e in environments
+        )
         await super().join()
 
     async def work(self, site: Site, task: Task, work: Work) -> Result:

@@ -30,24 +30,27 @@ class Jail(NamedTuple):
     private: Sequence[Path]
     enforced: bool
 
+    def readable(self, more: Iterable[Path]) -> list[str]:
+        secrets = [
+            path for path in Path("/etc").iterdir() if not path.lstat().st_mode & stat.S_IROTH
+        ]
+        private = [*self.private, *secrets, Path("/etc/ssl/private"), Path("/etc/ssh")]
+        places = [*map(Path, _SYSTEM), Path("/dev/urandom"), PACKAGE, *more]
+        return [str(part) for place in places for part in around(place.resolve(), private)]
+
     def launch(
         self,
         variables: Mapping[str, str],
         readable: Iterable[Path],
         writable: Iterable[Path],
         network: bool = False,
+        listable: Iterable[Path] = (),
     ) -> Launch:
         if not self.enforced:
             return Launch((), variables)
-        secrets = [
-            path for path in Path("/etc").iterdir() if not path.lstat().st_mode & stat.S_IROTH
-        ]
-        private = [*self.private, *secrets, Path("/etc/ssl/private"), Path("/etc/ssh")]
-        places = [*map(Path, _SYSTEM), PACKAGE, *readable]
         rules = {
-            "readable": [
-                str(part) for place in places for part in around(place.resolve(), private)
-            ],
+            "readable": self.readable(readable),
+            "listable": list(map(str, listable)),
             "writable": [
                 *map(os.path.realpath, writable),
                 *(f"/dev/{d}" for d in _DEVICES.split()),

@@ -71,6 +71,23 @@ def around(place: Path, trees: list[Path]) -> list[Path]:
     return [found for child in inside for found in around(child, trees)]
 
 
+def open_parts(folder: Path, is_top: bool = True) -> list[Path]:
+    """All of a project, with what is built there, but for hidden files and likely secrets."""
+    try:
+        entries = list(folder.iterdir())
+    except OSError:
+        return []
+    found = [
+        part
+        for entry in entries
+        if not (entry.name.startswith(".") or is_secret(entry.name) or entry.is_symlink())
+        for part in (
+            open_parts(entry, False) if entry.is_dir() and entry.name != "node_modules" else [entry]
+        )
+    ]
+    return [folder] if found == entries and not is_top else found
+
+
 class _Sieve:
     def __init__(self, tree: Path) -> None:
         self._tracked = _git_files(tree, "--cached")

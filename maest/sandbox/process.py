@@ -10,7 +10,7 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from ..core.errors import MaestError, UsageError
@@ -116,6 +116,33 @@ class Worker:
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 os.killpg(self._process.pid, signal.SIGKILL)
         await self._process.wait()
+
+
+async def finished(
+    command: Sequence[str], given: str, within: float, variables: Mapping[str, str] | None = None
+) -> tuple[int, str, str]:
+    """The status, the output and the complaints of a program of maest's own, or of a compiler."""
+    pipe = asyncio.subprocess.PIPE
+    # In the project's folder, `python -m` would import its modules in place of the standard ones.
+    process = await asyncio.create_subprocess_exec(
+        *command,
+        cwd=PACKAGE.parent,
+        env=variables,
+        stdin=pipe,
+        stdout=pipe,
+        stderr=pipe,
+        start_new_session=True,
+    )
+    try:
+        out, said = await asyncio.wait_for(process.communicate(given.encode()), within)
+    except asyncio.TimeoutError:
+        raise MaestError(f"{' '.join(command[-3:])} did not finish in {within:g} s") from None
+    finally:
+        if process.returncode is None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+        status = await process.wait()
+    return status, out.decode(errors="replace"), said.decode(errors="replace")
 
 
 def obstacle_to_confinement() -> str:

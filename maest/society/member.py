@@ -164,6 +164,7 @@ class Member(Messenger):
         **routing: Any,
     ) -> T:
         """Has the facilitator give the work to the most suitable agent. See `Routing`."""
+        need = need.for_languages(brief.job.language)
         if need.activity == "test_execution":
             need = need.within(brief.job.environment)
         task = Task(

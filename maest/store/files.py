@@ -18,7 +18,7 @@ if sys.version_info >= (3, 11):
 else:
     import tomli as tomllib
 
-_SEAL = "# maest rewrites this file only while it is unedited. Checksum: "
+_SEAL = " maest rewrites this file only while it is unedited. Checksum: "
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -28,23 +28,27 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise UsageError(f"cannot read {path}: {error}") from None
 
 
-def _seal(body: bytes) -> bytes:
+def _mark(path: Path) -> bytes:
+    return (("//" if path.suffix == ".c" else "#") + _SEAL).encode()
+
+
+def _seal(path: Path, body: bytes) -> bytes:
     # git may have changed the line endings, which is no edit.
     digest = hashlib.sha256(body.replace(b"\r\n", b"\n")).hexdigest()
-    return (_SEAL + digest[:16]).encode()
+    return _mark(path) + digest[:16].encode()
 
 
 def is_ours(path: Path) -> bool:
     if path.is_symlink() or not path.is_file():
         return False
     first, _, body = path.read_bytes().partition(b"\n")
-    return first.rstrip() == _seal(body)
+    return first.rstrip() == _seal(path, body)
 
 
 def is_written_by_maest(path: Path) -> bool:
     """Whether or not it has been edited since."""
     with contextlib.suppress(OSError), path.open("rb") as file:
-        return file.read(len(_SEAL)) == _SEAL.encode()
+        return file.read(len(_mark(path))) == _mark(path)
     return False
 
 
@@ -58,7 +62,7 @@ def free_path(path: Path) -> Path:
 
 def write_sealed(path: Path, text: str) -> None:
     body = text.encode()
-    write_whole(path, _seal(body) + b"\n" + body)
+    write_whole(path, _seal(path, body) + b"\n" + body)
 
 
 def write_whole(path: Path, data: bytes) -> None:

@@ -17,6 +17,6 @@ if __name__ == "__main__":
     package.__path__ = [os.path.dirname(here)]
     sys.modules["_maest"] = package
     entries = {"suite": "suite.collector", "jail": "confinement.jail", "addon": "addon"}
-    entries["mutants"] = "mutants.rig"
+    entries |= {"mutants": "mutants.rig", "foreign": "foreign.session"}
     entry = entries[sys.argv[1]] if sys.argv[1:] else "server"
     importlib.import_module("_maest.worker." + entry).serve()

@@ -48,13 +48,13 @@ def export(conclusion: Conclusion, job: Job, is_complete: bool) -> Export:
         if text.count("\ndef test_") > (0 if is_complete and not job.against else earlier):
             texts[path] = text
             verified = sum(test.verified for test in own)
-            result.files.append(_written(path, wanted, len(own), verified=verified))
+            result.files.append(written(path, wanted, len(own), verified=verified))
 
         wanted = out / "faults" / f"{'differences' if job.against else 'reproduce'}_{stem}.py"
         path = free_path(wanted)
         if faults := claims[module.name]:
             texts[path], names = reproducers_text(module, faults, path.parent, job.aids)
-            result.files.append(_written(path, wanted, len(faults), reproducers=True))
+            result.files.append(written(path, wanted, len(faults), reproducers=True))
             result.reproducers.update(
                 {c: f"{path}::{n}" for c, n in zip(faults, names, strict=True)}
             )
@@ -65,8 +65,13 @@ def export(conclusion: Conclusion, job: Job, is_complete: bool) -> Export:
     return result
 
 
-def _written(
-    path: Path, wanted: Path, tests: int, verified: int = 0, reproducers: bool = False
+def written(
+    path: Path,
+    wanted: Path,
+    tests: int,
+    verified: int = 0,
+    reproducers: bool = False,
+    command: str = "",
 ) -> WrittenFile:
     instead_of = str(wanted) if path != wanted else ""
     return WrittenFile(
@@ -75,6 +80,7 @@ def _written(
         verified=verified,
         reproducers=reproducers,
         instead_of=instead_of,
+        command=command,
     )
 
 

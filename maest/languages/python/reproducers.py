@@ -42,6 +42,8 @@ def can_reproduce(claim: Claim) -> bool:
 
 
 def claim_call(claim: Claim) -> str:
+    if claim.breach and claim.breach.call:
+        return "\n".join(claim.breach.call)
     if claim.script:
         return "".join([*claim.script.setup, claim.script.source]).strip()
     return breach_call(claim.breach) if claim.breach else call_text(claim.case, claim.finishes)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import pygments
 from markupsafe import Markup
 from pygments.formatters.html import HtmlFormatter
+from pygments.lexers.c_cpp import CLexer
 from pygments.lexers.python import PythonLexer
 
 from ...ontology.report import SourceCoverage
@@ -36,8 +37,9 @@ class Listing:
         states |= dict.fromkeys(coverage.missed, "miss")
         self.lines: list[Line] = []
         if source := source_of(coverage, root):
+            lexer = CLexer if coverage.file.endswith((".c", ".h")) else PythonLexer
             formatter = HtmlFormatter(nowrap=True)
-            html = pygments.highlight(source, PythonLexer(stripnl=False), formatter)
+            html = pygments.highlight(source, lexer(stripnl=False), formatter)
             texts = enumerate(html.split("\n")[:-1], 1)
             self.lines = [Line(at, states.get(at, ""), Markup(text)) for at, text in texts]
 

@@ -37,11 +37,11 @@ class Cell:
 
     @classmethod
     def enter(cls, readable: list[str], listable: list[str], scratch: str, enforced: bool) -> Cell:
-        _limit(resource.RLIMIT_CORE, 0)
-        _limit(resource.RLIMIT_FSIZE, FILE_SIZE)
+        limit(resource.RLIMIT_CORE, 0)
+        limit(resource.RLIMIT_FSIZE, FILE_SIZE)
         status = None
         if sys.platform == "linux":
-            _limit(resource.RLIMIT_DATA, IMPORT_MEMORY)
+            limit(resource.RLIMIT_DATA, IMPORT_MEMORY)
             # Opened now, since /proc is out of reach afterwards.
             status = kernel.out_of_the_way(os.open("/proc/self/statm", os.O_RDONLY))
         if enforced:
@@ -58,7 +58,7 @@ class Cell:
         if self._status is not None:
             data_pages = int(os.pread(self._status, 200, 0).split()[5])
             os.close(self._status)
-            _limit(resource.RLIMIT_DATA, data_pages * resource.getpagesize() + CASE_MEMORY)
+            limit(resource.RLIMIT_DATA, data_pages * resource.getpagesize() + CASE_MEMORY)
         self.guard.enter_empty_folder()
         if self.enforced:
             seccomp.confine_child()
@@ -67,7 +67,7 @@ class Cell:
         return Monitor(self.guard) if self.enforced else None
 
 
-def _limit(kind: int, most: int) -> None:
+def limit(kind: int, most: int) -> None:
     _, hard = resource.getrlimit(kind)
     most = most if hard == resource.RLIM_INFINITY else min(most, hard)
     resource.setrlimit(kind, (most, most))

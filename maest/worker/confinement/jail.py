@@ -41,7 +41,7 @@ def serve() -> None:
         sys.exit(f"maest cannot confine here ({error.strerror}); start the agent --unconfined")
     if (child := kernel.fork()) == 0:
         os.close(listener)
-        landlock.restrict(rules["readable"], (), rules["writable"], may_execute=True)
+        landlock.restrict(rules["readable"], rules["listable"], rules["writable"], may_execute=True)
         os.execve(sys.argv[2], sys.argv[2:], rules["variables"])
     # Whoever reads the child's sockets must see them close when it ends.
     os.closerange(3, listener)

@@ -77,6 +77,22 @@ def confine_child() -> None:
     _install(_compiled([Rule("tgkill", 0, os.getpid(), unless=True)], _KILL) + _child_rules())
 
 
+def confine_launcher() -> None:
+    """For a worker that starts other programs, and ends them."""
+    allowed = "fork", "vfork", "execve", "kill", "setsid"
+    _install(_compiled((rule for rule in _ALWAYS if rule.call not in allowed), _FAIL | errno.EPERM))
+
+
+def confine_program() -> None:
+    """It may start others, but neither they nor it can leave its group, or send a signal."""
+    _install(_compiled([Rule("kill"), Rule("setsid")], _FAIL | errno.EPERM))
+
+
+def rules_for_driver() -> bytes:
+    """A whole filter, for the C driver's children to install."""
+    return _program(_child_rules())
+
+
 def hide_calls(rules: Iterable[Rule]) -> None:
     _install(_compiled(rules, _FAIL | errno.ENOSYS))
 
@@ -120,9 +136,9 @@ def _compiled(rules: Iterable[Rule], action: int) -> bytes:
     return b"".join(program)
 
 
-def _install(rules: bytes, flags: int = 0) -> int:
-    column, architecture = ARCHITECTURES[os.uname().machine]
-    program = b"".join(
+def _program(rules: bytes) -> bytes:
+    _, architecture = ARCHITECTURES[os.uname().machine]
+    return b"".join(
         [
             _instruction(_LOAD, 4),
             _instruction(_IF_EQUAL, architecture, 1, 0),
@@ -135,6 +151,10 @@ def _install(rules: bytes, flags: int = 0) -> int:
             _instruction(_RETURN, _ALLOW),
         ]
     )
-    buffer = ctypes.create_string_buffer(program)
+
+
+def _install(rules: bytes, flags: int = 0) -> int:
+    column, _ = ARCHITECTURES[os.uname().machine]
+    buffer = ctypes.create_string_buffer(program := _program(rules))
     header = struct.pack("HP", len(program) // 8, ctypes.addressof(buffer))
     return syscall(syscalls.SECCOMP[column], _SET_MODE_FILTER, flags, header)

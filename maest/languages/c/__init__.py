@@ -1,0 +1,1 @@
+"""C: reads a program with libclang, and builds a driver that can call its functions."""

@@ -1,0 +1,33 @@
+"""Reads and builds a program, in a process of its own, since libclang may crash: JSON in, JSON out."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any
+
+from ...core.errors import UsageError
+from .building import Build
+from .program import CompileError, Program
+from .sources import Project
+
+
+def built(
+    root: str, targets: list[str], flags: list[str], folder: str, jobs: int, compiles: bool
+) -> dict[str, Any]:
+    try:
+        build = Build(Program(Project(Path(root), targets, flags), Path(folder)), Path(folder))
+        survey = build.survey()
+        if compiles and survey["units"]:
+            build.compile(jobs)
+    except UsageError as error:
+        return {"refusal": str(error)}
+    except CompileError as error:
+        return {
+            "survey": {"problems": [{"target": " ".join(targets) or root, "message": str(error)}]}
+        }
+    Path(folder, "model.json").write_text(json.dumps(build.model()))
+    return {"survey": survey}
+
+
+sys.setrecursionlimit(20_000)
+json.dump(built(**json.load(sys.stdin)), sys.stdout)

@@ -1,0 +1,1 @@
+"""Tests programs that are not Python: C through a driver, and any command by running it."""
