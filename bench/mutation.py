@@ -133,7 +133,13 @@ def mutmut(subject, options):
     ran = sum(code not in NOT_RUN for code in codes)
     row = {"mutants": len(codes), "ran": ran, "seconds": seconds, "a second": ran / seconds}
     show(
-        f"{subject.name} mutmut", row | {"a CPU-second": ran / cpu, "unchecked": codes.count(None), "left out": len(settings["pytest_add_cli_args"]) - 1}
+        f"{subject.name} mutmut",
+        row
+        | {
+            "a CPU-second": ran / cpu,
+            "unchecked": codes.count(None),
+            "left out": len(settings["pytest_add_cli_args"]) - 1,
+        },
     )
 
 

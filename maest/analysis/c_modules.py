@@ -77,7 +77,7 @@ def _bare(definition: Data) -> str:
 
 
 def _anomalies(program: _Program, seconds: float) -> Data:
-    compiler, found, late = program.model["compiler"], {}, []
+    compiler, found, late = program.model["compiler"], dict[Any, Data](), list[str]()
     is_clang = b"clang" in subprocess.run([compiler, "--version"], capture_output=True).stdout
     deadline = time.monotonic() + max(seconds, _LEAST_COMPILER_SECONDS)
     for file, flags in program.model["sources"]:

@@ -17,6 +17,7 @@
 
 from __future__ import annotations
 
+import functools
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -54,9 +55,10 @@ class Kind:
     @classmethod
     def read(cls, fields: dict[str, Any]) -> Kind:
         item = fields["item"] and cls.read(fields["item"])
-        return cls(**fields | {"item": item, "members": tuple(map(cls.read, fields["members"]))})
+        inner: dict[str, Any] = {"item": item, "members": tuple(map(cls.read, fields["members"]))}
+        return cls(**fields | inner)
 
-    @property
+    @functools.cached_property
     def is_bytes(self) -> bool:
         """Whether its value is a string."""
         item = self.item
@@ -99,7 +101,7 @@ class Function:
 
     @classmethod
     def read(cls, fields: dict[str, Any]) -> Function:
-        kinds = {
+        kinds: dict[str, Any] = {
             "parameters": list(map(Kind.read, fields["parameters"])),
             "result": Kind.read(fields["result"]),
         }

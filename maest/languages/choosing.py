@@ -43,12 +43,8 @@ def _is_c(root: Path, target: str, specifications: Sequence[str]) -> bool:
     if not path.is_dir():
         name = target if path.exists() else target.partition(":")[0]
         # `package.c` may be a module.
-        return os.path.basename(name) == DATABASE or (
-            name.endswith(SUFFIXES)
-            and not (root / name[:-2].replace(".", "/")).is_dir()
-            or (root / name).is_file()
-            and name.endswith(SUFFIXES)
-        )
+        is_module = (root / name[:-2].replace(".", "/")).is_dir() and not (root / name).is_file()
+        return os.path.basename(name) == DATABASE or (name.endswith(SUFFIXES) and not is_module)
     if any((path / name).exists() for name in ("__init__.py", "setup.py")):
         return False
     if (path / DATABASE).exists():

@@ -67,7 +67,7 @@ class ForeignBench:
         variables = dict(os.environ, TMPDIR=str(self._builds))
         if not self._jail:
             return Launch((), variables)
-        kept = {
+        kept: dict[str, str] = {
             name: variables[name]
             for name in ("PATH", "CC", "TMPDIR", "LD_LIBRARY_PATH")
             if name in variables
@@ -89,7 +89,12 @@ class ForeignBench:
             os.path.relpath(t, job.root) if name != "own" and os.path.isabs(t) else t
             for t in job.targets
         ]
-        request = {"root": root, "targets": targets, "flags": job.cflags, "folder": str(folder)}
+        request: dict[str, Any] = {
+            "root": root,
+            "targets": targets,
+            "flags": job.cflags,
+            "folder": str(folder),
+        }
         request |= {"jobs": job.jobs, "compiles": not job.static}
         status, out, said = await self.run([sys.executable, "-m", "maest.languages.c"], request)
         if status:
@@ -284,4 +289,4 @@ def _narrowed(survey: Survey, names: Sequence[str]) -> Survey:
         if name not in known
     )
     modules = tuple(module.model_copy(update={"only": wanted}) for module in survey.modules)
-    return Survey(**dict(survey) | {"modules": modules, "problems": tuple(problems)})
+    return survey.model_copy(update={"modules": modules, "problems": tuple(problems)})

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
-from typing import ClassVar
+from typing import ClassVar, cast
 
 from ..languages.python.addons import AddOn, suggestions
+from ..languages.python.workbench import Workbench
 from ..ontology.suggestions import Suggest
 from ..ontology.tasks import Result, Task
 from ..sandbox.process import Worker
@@ -35,7 +36,9 @@ class _AddOnTester(Member):
             if self.add_on.imports_code:
                 bench = (await self.society.workshop.site(job, self.fetch)).bench
             self._processes[job.id] = (
-                await stack.enter_async_context(self.add_on.started(bench)),
+                await stack.enter_async_context(
+                    self.add_on.started(cast("Workbench | None", bench))
+                ),
                 stack,
             )
         return await suggestions(self._processes[job.id][0], work)

@@ -92,10 +92,8 @@ class Build:
                     objects[::-1],
                 )
             )
-        run_compiler(
-            *(*_SANITIZERS, "-no-pie", "-rdynamic", "-Wl,--allow-multiple-definition", *objects),
-            *(*self._libraries(), "-o", folder / "driver"),
-        )
+        linking = "-no-pie", "-rdynamic", "-Wl,--allow-multiple-definition"
+        run_compiler(*_SANITIZERS, *linking, *objects, *self._libraries(), "-o", folder / "driver")
 
     def _libraries(self) -> list[str]:
         flags = (flag for part in self._program.parts for flag in part.source.flags)
@@ -268,8 +266,7 @@ def _preconditions(found: Definition) -> list[int]:
             and "return" in statement.children[1].text[:10]
         )
         return (
-            bool(checks)
-            and statement.kind not in ("FOR_STMT", "WHILE_STMT")
+            (bool(checks) and statement.kind not in ("FOR_STMT", "WHILE_STMT"))
             or is_refusal
             or statement.kind in ("DECL_STMT", "CSTYLE_CAST_EXPR")
         )

@@ -29,7 +29,7 @@ _DIMENSION = re.compile(
 _EXTENT = re.compile(r"[wh]|\w*(width|height)", re.IGNORECASE)
 _OUTPUT = re.compile(r"\w*(out|dst|dest|buf|result|target)\w*", re.IGNORECASE)
 _PATH = re.compile(r"\w*(file_?name|file_?path)", re.IGNORECASE)
-_DEEPEST, _MOST_MEMBERS_FOLLOWED = 4, 8
+_DEEPEST, _MOST_MEMBERS_FOLLOWED, _MOST_IN_ROOM = 4, 8, 300
 
 
 class Unsupported(Exception):
@@ -222,6 +222,7 @@ def parameters(
                     is_small=True,
                     low=kind.low if "compared" in use.facts and not is_roomy else 0,
                 )
+                kind = replace(kind, high=min(kind.high, _MOST_IN_ROOM)) if is_roomy else kind
             if _EXTENT.fullmatch(kind.name) and "compared" not in use.facts and kind.form == "int":
                 kind = replace(kind, low=1)
             kinds[at] = _as_documented(

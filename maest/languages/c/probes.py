@@ -73,7 +73,8 @@ class Probes:
 
     def _arm(self, node: Node) -> int | None:
         if node.kind == "COMPOUND_STMT":
-            return self._sequence(node.children, None)  # type: ignore[func-returns-value,no-any-return]
+            self._sequence(node.children, None)
+            return None
         if node.kind in (*_LABELS, "DECL_STMT"):
             return self._statement(node, None)
         self.insert(node.span[0], f"if (__maest_hit({(block := self._new(1)[0])})) {{}} else ")
@@ -114,9 +115,9 @@ class Probes:
             "ASM_STMT",
         )
         if is_constant or node.is_assertion:
-            return
+            return None
         if node.kind == "VAR_DECL" and node.cursor.storage_class.name == "STATIC":
-            return
+            return None
         if node.kind == "BINARY_OPERATOR" and node.operator in ("&&", "||"):
             return self._condition(node)
         for child in node.children:

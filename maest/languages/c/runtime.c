@@ -3,6 +3,7 @@
 #define _GNU_SOURCE
 #include <execinfo.h>
 #include <fcntl.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -36,12 +37,13 @@ int __asan_get_report_access_type(void);
 void __ubsan_get_current_report_data(const char **kind, const char **message, const char **file,
                                      unsigned *line, unsigned *column, char **address);
 
-enum { SHOW = 1, CAREFUL = 2, RETIRE = 4, STUB = 8, FORGET = 16 };
+enum { SHOW = 1, CAREFUL = 2, RETIRE = 4, STUB = 8, FORGET = 16, HASTY = 32 };
 enum { REQUESTS = 200, REPLIES, TICK_MS = 5, MOST_SLOTS = 4096, MOST_GLOBALS = 4096 };
 enum { ARENAS = 16, ARENA_SIZE = 1 << 16, LONGEST_STRING = 400, MOST_WATCHED = 400 };
 /* No index of 32 bits leads from one arena to anything else. */
 #define ARENA_SPACE (1UL << 36)
 #define MOST_A_CASE (48UL << 20)
+#define MOST_HASTY_HITS 60000
 #define MOST_KEPT (256L << 20)
 
 static struct { unsigned current, has_said_why; unsigned char seen[]; } *shared;
@@ -50,7 +52,8 @@ static unsigned *touched, touched_count, reply_size, shown_size, watched_count, 
 static volatile int ticks_left, is_running, is_inspecting;
 static char *arenas, *stack_top;
 static size_t allocated;
-static long kept;
+static long kept, hits_left;
+static jmp_buf cut_short;
 static struct { unsigned char size, is_text, left[16], right[16]; } compared;
 static struct { void *place, *copy; size_t size; } globals[MOST_GLOBALS];
 static unsigned global_count;
@@ -152,6 +155,7 @@ static void on_free(const volatile void *block) {
 int __maest_hit(unsigned goal) {
     if (!counts[goal]) touched[touched_count++] = goal;
     counts[goal] += counts[goal] < 255;
+    if (flags & HASTY && is_running && --hits_left < 0) _longjmp(cut_short, 1);
     return 0;
 }
 
@@ -285,10 +289,12 @@ static void show_string(const char *text) {
 
 #define NEXT(type) ({ type value; memcpy(&value, code, sizeof value); code += sizeof value; value; })
 
+static void *owned[MOST_SLOTS];
+static unsigned owned_count;
+
 static void run(const unsigned char *code, const unsigned char *end) {
     static slot slots[MOST_SLOTS], arguments[256];
-    static void *owned[MOST_SLOTS];
-    unsigned count = 0, owned_count = 0, arena_count = 0;
+    unsigned count = 0, arena_count = 0;
     while (code < end) {
         unsigned char op = *code++;
         if (op == 'B' || op == 'A') {
@@ -331,6 +337,20 @@ static void run(const unsigned char *code, const unsigned char *end) {
             if (!*(void **)slots[NEXT(unsigned)].p) break;
         }
     }
+}
+
+/* A case that is cut short is reported with a goal that no other has reached, if it has one. */
+static int run_whole(const unsigned char *code, unsigned size) {
+    hits_left = MOST_HASTY_HITS;
+    if (!_setjmp(cut_short)) return run(code, code + size), 1;
+    unsigned goal = is_running = 0;
+    for (unsigned at = 0; at < touched_count; at++)
+        if (!shared->seen[touched[at]]) goal = touched[at];
+    record('T', &goal, sizeof goal);
+    return 0;
+}
+
+static void tidy(void) {
     for (; stream_count; stream_count--) {
         FILE *stream = streams[(stream_count - 1) % 8];
         if (stream && __sanitizer_get_ownership(stream)) fclose(stream);
@@ -356,8 +376,10 @@ static void serve(void) {
             if (flags & CAREFUL) memset(watched, 0, __maest_goals), srand(1);
             shown_size = watched_count = allocated = compared.size = 0;
             ticks_left = head.milliseconds / TICK_MS;
-            run(code, code + size);
+            int is_whole = run_whole(code, size);
+            tidy();
             code += size;
+            if (!is_whole && kept <= MOST_KEPT) continue;
             if (!(flags & CAREFUL) && has_new_coverage()) record('N', 0, 0);
             for (unsigned at = 0; flags & FORGET && at < touched_count; at++)
                 shared->seen[touched[at]] = 0;

@@ -156,9 +156,11 @@ def _note_element(element: Node, use: Use) -> None:
         is_stored = operator.endswith("=") and operator not in COMPARISONS
         if (is_stored or operator in ("++", "--")) and parent.children[0] is outer:
             use.facts.add("written")
-        elif operator in ("!", "&&", "||") or parent.condition is outer:
-            use.facts.add("terminated")
-        elif operator in ("==", "!=") and any(c.text in ("0", r"'\0'") for c in parent.children):
+        elif (
+            operator in ("!", "&&", "||")
+            or parent.condition is outer
+            or (operator in ("==", "!=") and any(c.text in ("0", r"'\0'") for c in parent.children))
+        ):
             use.facts.add("terminated")
 
 

@@ -28,7 +28,7 @@ class Calls:
         self._runner, self._judge, self._sequences = runner, judge, runner.sequences
         chosen = {d["unit"] for d in runner.model["definitions"] if d["is_chosen"]}
         self._units = {f.unit: f for f in runner.functions.values() if f.unit in chosen}
-        self._deaths: Counter[tuple[str, int]] = Counter()
+        self._deaths: Counter[tuple[str, object]] = Counter()
         self._forgotten: Counter[str] = Counter()
 
     def begin(self, unit: str, values: Values, suspicions: set[str]) -> None:
@@ -86,10 +86,12 @@ class Calls:
 
     def _is_news(self, steps: Steps, letter: str, data: bytes) -> bool:
         """Ever more seldom for one way to die, as a later case may show it with less doubt."""
-        death = self._runner.coroner.death(letter, data)
-        key = steps[-1].name, hash((death.kind, death.kind == "timed_out" or death.stack[:1]))
-        self._deaths[key] += 1
-        return (count := self._deaths[key]) < 8 or not count & (count - 1)
+        how: object = data
+        if letter != "T":
+            death = self._runner.coroner.death(letter, data)
+            how = death.kind, death.kind == "timed_out" or death.stack[:1]
+        self._deaths[key := (steps[-1].name, how)] += 1
+        return (count := self._deaths[key]) < 4 or not count & (count - 1)
 
     def run(self, steps: Steps, is_confirming: bool = False) -> Result:
         with contextlib.suppress(Invalid):

@@ -70,7 +70,7 @@ class Contract:
             return verdict
         values = after | {"result": result, "old": types.SimpleNamespace(**before)}
         failed = next((clause for clause in self.ensures if not clause(values)), None)
-        return failed and Verdict("breaks a postcondition", f"{failed.label} to hold")
+        return Verdict("breaks a postcondition", f"{failed.label} to hold") if failed else None
 
 
 @contextlib.contextmanager

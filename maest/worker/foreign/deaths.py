@@ -188,9 +188,8 @@ def _doubts(called: list[Function], steps: Steps, oracle: str) -> Iterator[str]:
             and function.result.size
             and function.success is None
             and function is not called[-1]
-        ):
-            if function.result.form != "int" or function.may_fail:
-                yield f"{function.bare} may have failed, and nothing says how it would tell"
+        ) and (function.result.form != "int" or function.may_fail):
+            yield f"{function.bare} may have failed, and nothing says how it would tell"
         for kind in function.parameters:
             if oracle in ("memory", "assertion") and _is_made_up(kind, 0):
                 yield f"nothing says what {kind.name} of {function.bare} must be like"
@@ -199,17 +198,15 @@ def _doubts(called: list[Function], steps: Steps, oracle: str) -> Iterator[str]:
 def _is_made_up(kind: Kind, depth: int) -> bool:
     if kind.form == "struct":
         has_buffer = any(
-            member.form in ("array", "text") and not (member.count == 1) for member in kind.members
+            member.form in ("array", "text") and member.count != 1 for member in kind.members
         )
         is_loose = (
             has_buffer
             and any(m.form == "int" for m in kind.members)
             and not any(m.of >= 0 for m in kind.members)
         )
-        return (
-            is_loose
-            and any(m.form == "array" for m in kind.members)
-            or any(_is_made_up(m, depth + 1) for m in kind.members)
+        return (is_loose and any(m.form == "array" for m in kind.members)) or any(
+            _is_made_up(m, depth + 1) for m in kind.members
         )
     # Going past the end of a roomy argument is told apart from any other access.
     is_unknown = kind.is_guessed and (bool(depth) or kind.form != "array")

@@ -7,7 +7,7 @@ length. A record is three numbers (its letter, the case, bytes) and its data:
 | O | What it gave                        | A | A stub asks for a result, and waits for it  |
 | G | Its goals                           | D | How it died, in the child's own words       |
 | W | A comparison that it may get past   | K | The status of a child that could not say    |
-| E | The end of the batch                |   |                                             |
+| E | The end of the batch                | T | It ran too long for a hasty batch           |
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ import struct
 import subprocess
 from collections.abc import Callable, Iterator, Sequence
 
-SHOW, CAREFUL, RETIRE, _STUB, FORGET = 1, 2, 4, 8, 16
+SHOW, CAREFUL, RETIRE, _STUB, FORGET, HASTY = 1, 2, 4, 8, 16, 32
 _REQUEST, _RECORD, _LENGTH = struct.Struct("4I"), struct.Struct("3I"), struct.Struct("I")
 _OPTIONS = (
     "detect_leaks=0:symbolize=0:handle_segv=0:handle_sigbus=0:handle_sigfpe=0:handle_sigill=0"

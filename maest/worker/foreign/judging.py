@@ -299,7 +299,7 @@ class Judge:
         return any(
             not v.isascii()
             if isinstance(v, str)
-            else isinstance(v, int | float) and abs(v) > 1 << 16 or v == result & 255
+            else (isinstance(v, int | float) and abs(v) > 1 << 16) or v == result & 255
             for v in known
         )
 

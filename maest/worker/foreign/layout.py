@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import struct
 from collections.abc import Sequence
 from typing import Any
@@ -25,7 +26,14 @@ def items_of(kind: Kind, value: Any) -> int:
         return ROOM // kind.item.size
     if kind.count or value is None:
         return kind.count
-    return value if type(value) is int else len(value.args if type(value) is Node else value)  # type: ignore[no-any-return]
+    return value if type(value) is int else len(value.args if type(value) is Node else value)
+
+
+@functools.cache
+def _dependent(kinds: tuple[Kind, ...]) -> tuple[list[tuple[int, Kind]], ...]:
+    """The strings; and what follows from a sibling, with buffers before numbers."""
+    ordered = sorted(enumerate(kinds), key=lambda pair: pair[1].form in NUMBERS)
+    return [p for p in ordered if p[1].form == "text"], [p for p in ordered if p[1].of >= 0]
 
 
 def resolved(kinds: Sequence[Kind], given: Sequence[Any]) -> list[Any]:
@@ -33,23 +41,15 @@ def resolved(kinds: Sequence[Kind], given: Sequence[Any]) -> list[Any]:
     values = [*given, *[None] * (len(kinds) - len(given))]
     if len(values) > len(kinds):
         raise Invalid
-    for at, kind in enumerate(kinds):
-        value, form = values[at], kind.form
-        if form == "text" and type(value) is str:
+    texts, tied = _dependent(tuple(kinds))
+    for at, kind in texts:
+        if type(value := values[at]) is str:
             values[at] = value.partition("\0")[0][: kind.count - 1 if kind.is_inline else None]
-    for at, kind in (
-        sorted(enumerate(kinds), key=lambda pair: pair[1].form in NUMBERS)
-        if any(k.of >= 0 for k in kinds)
-        else ()
-    ):
-        if kind.of < 0:
-            continue
+    for at, kind in tied:
         count, value = items_of(kinds[kind.of], values[kind.of]), values[at]
         if kind.form in ("length", "end"):
-            if (
-                kind.form == "length"
-                and not kind.low <= count <= kind.high
-                or (kind.avoids_zero and not count)
+            if (kind.form == "length" and not kind.low <= count <= kind.high) or (
+                kind.avoids_zero and not count
             ):
                 raise Invalid
             values[at] = count

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import struct
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
@@ -97,6 +98,16 @@ def _outputs(function: Function, values: list[Any]) -> Iterator[tuple[int, Kind]
             yield place, kind
 
 
+@functools.lru_cache(2000)
+def _contents(kind: Kind, value: Any, size: int) -> tuple[bytearray, list[Any]]:
+    """A variant of a case has most of its values."""
+    assert kind.item
+    given = len(value.args) + 1 if type(value) is Node else 0
+    memory, pointers = bytearray(min(size, given * kind.item.size)), list[Any]()
+    layout.contents(kind, value, 0, memory, pointers)
+    return memory, pointers
+
+
 class _Code:
     def __init__(self, functions: Mapping[str, Function], steps: Steps) -> None:
         self._parts: list[bytes] = []
@@ -129,10 +140,7 @@ class _Code:
         size, is_roomy = layout.size_of(kind, value), kind.is_guessed and not kind.is_owned
         if type(value) is str and kind.is_bytes:
             return self._blob(size, value.encode("latin-1")[:size], is_roomy)
-        assert kind.item
-        given = len(value.args) + 1 if type(value) is Node else 0
-        memory, pointers = bytearray(min(size, given * kind.item.size)), list[Any]()
-        layout.contents(kind, value, 0, memory, pointers)
+        memory, pointers = _contents(kind, value, size)
         return self._linked(self._blob(size, memory, is_roomy), pointers)
 
     def _linked(self, slot: int, pointers: list[tuple[int, Kind, Any]]) -> int:

@@ -13,7 +13,7 @@ from typing import Any
 from ...core.cases import Steps
 from ...core.kinds import Function
 from .deaths import Coroner, Death
-from .driver import CAREFUL, FORGET, SHOW, Driver, Record
+from .driver import CAREFUL, FORGET, HASTY, SHOW, Driver, Record
 from .layout import Invalid
 from .lowering import Lowering, Outcome
 from .sequences import Sequences
@@ -21,6 +21,7 @@ from .sequences import Sequences
 CASE_SECONDS = 0.02
 # What is left of a batch is dropped once its deaths have taken so long.
 _BATCH_SECONDS = 0.05
+_PATIENT_EVERY = 12
 _COMPARED = struct.Struct("BB16s16s")
 
 
@@ -42,6 +43,7 @@ class Runner:
             self.model = model = json.load(file)
         self.functions = {f.name: f for f in map(Function.read, model["functions"])}
         self.sequences = Sequences(self.functions, model["declared"])
+        self._batches = 0
         self.lowering = Lowering(self.functions)
         self.driver = Driver(model["driver"], seccomp)
         self.coroner = Coroner(model["driver"], model["definitions"])
@@ -55,10 +57,13 @@ class Runner:
         return whole, self.lowering.code(whole)
 
     def batch(self, codes: Sequence[bytes], shows: bool) -> Iterator[Record]:
+        """Most are hasty, since a short case may show what a long one does."""
+        self._batches += 1
+        flags = SHOW * shows | HASTY * bool(self._batches % _PATIENT_EVERY)
         start, deadline = 0, time.monotonic() + _BATCH_SECONDS
         while start < len(codes) and (not start or time.monotonic() < deadline):
             first, start = start, len(codes)
-            for letter, case, data in self.driver.run(codes[first:], SHOW * shows, CASE_SECONDS):
+            for letter, case, data in self.driver.run(codes[first:], flags, CASE_SECONDS):
                 yield letter, first + case, data
                 start = first + case + 1 if letter in "DK" else start
 

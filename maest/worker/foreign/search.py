@@ -21,6 +21,10 @@ _SHRINK_TRIES, _SHRINK_SECONDS, _FAULT_TRIES, _FAULT_SECONDS = 60, 0.02, 1500, 1
 _BATCH_SECONDS, _MOST_SAMPLES, _MOST_ROWS, _MOST_HINTED = 0.008, 300, 3000, 150
 
 
+# In times as long as the subject usually takes.
+_SLOW_CASE = 25
+
+
 @dataclass
 class Result:
     """`hints` are pairs that the code compared, where it might have gone another way."""
@@ -155,7 +159,9 @@ class Turn:
 
     def _consider(self, steps: Steps) -> None:
         subject = self._subject
-        result = subject.run(steps)
+        start, result = time.monotonic(), subject.run(steps)
+        # Its variants would be as slow.
+        is_quick = time.monotonic() - start < _SLOW_CASE / subject.rate
         if breach := result.breach:
             if breach.is_news(self._suspicions):
                 self._report(steps, breach)
@@ -179,10 +185,11 @@ class Turn:
                 return result is found
 
             # A longer input has room for the next thing that the code looks for.
-            self._remember(steps, result)
+            if is_quick:
+                self._remember(steps, result)
             deadline = time.monotonic() + max(_SHRINK_SECONDS, 5 / subject.rate)
             self._keep(shrink(steps, holds, _SHRINK_TRIES, minimal=False), result)
-        else:
+        elif is_quick:
             self._remember(steps, result)
 
     def _report(self, steps: Steps, found: Breach) -> None:
@@ -279,7 +286,7 @@ def _replaced(text: str, old: Any, new: Any, values: Values) -> Iterator[str]:
             yield (text + "a" * (new + 1))[: new + 1]
             yield (text + "a" * new)[:new]
     for before, after in pairs:
-        starts, at = [], text.find(before)
+        starts, at = list[int](), text.find(before)
         while at >= 0 and len(starts) < 64 and before:
             starts.append(at)
             at = text.find(before, at + 1)

@@ -93,7 +93,7 @@ class Sequences:
             if k.record and isinstance(a, Node)
         }
         options = [self._functions[name] for name in last.peers] + [last] * (
-            not (last.ends or last.is_tidy and not live)
+            not (last.ends or (last.is_tidy and not live))
         )
         options += self._among([user for record in live for user in self._users[record]], last)
         if not options or len(steps) >= _MOST_STEPS:

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from random import Random
-from typing import Any
+from typing import Any, TypeVar
 
 from ...core.cases import Node, Value
 from ...core.kinds import Kind
+
+T = TypeVar("T")
 
 _LONGEST_TEXT, _MOST_ITEMS, _SMALL = 4096, 40, 40
 _WORDS = "abc", "hello world", "Hello", "123", "-45", "a,b", " a b ", "x=1", "3.5", "a/b.c", "aa"
@@ -29,7 +31,7 @@ class Values:
     def below(self, bound: int) -> int:
         return int(self.random() * bound)
 
-    def pick(self, options: Sequence[Any]) -> Any:
+    def pick(self, options: Sequence[T]) -> T:
         return options[int(self.random() * len(options))]
 
     def make(self, kind: Kind, depth: int = 0) -> Value:
@@ -39,9 +41,10 @@ class Values:
         if form == "float":
             if roll < 0.2 and self.numbers:
                 return float(self.pick(self.numbers)) % 1e6
-            return self.pick(_FLOATS) if roll < 0.6 else round(self.random() * 200 - 100, 2)  # type: ignore[no-any-return]
+            return self.pick(_FLOATS) if roll < 0.6 else round(self.random() * 200 - 100, 2)
         if form == "choice":
-            return self.pick(kind.options)[1]  # type: ignore[no-any-return]
+            option: Value = self.pick(kind.options)[1]
+            return option
         if form == "callback":
             return (
                 self.pick((0, 0, 1, -1))
@@ -53,7 +56,7 @@ class Values:
         if kind.is_nullable and roll < (0.05 if not depth else 0.4):
             return None
         if form == "array" and kind.is_writable and not kind.count and self.random() < 0.5:
-            return 0 if kind.is_guessed else self.pick(_ROOMS)  # type: ignore[no-any-return]
+            return 0 if kind.is_guessed else self.pick(_ROOMS)
         if kind.is_bytes:
             return self.text(kind)
         if form == "array" and kind.item:
@@ -64,6 +67,8 @@ class Values:
     def integer(self, kind: Kind, roll: float) -> int:
         if kind.is_char and roll < 0.8:
             number = 32 + self.below(95)
+        elif kind.is_small and roll < 0.3:
+            number = 1 + self.below(4)
         elif roll < 0.45:
             number = self.below(12) if roll < 0.35 else -self.below(12)
         elif roll < 0.65 and self.numbers:
@@ -79,11 +84,11 @@ class Values:
     def text(self, kind: Kind) -> str:
         roll = self.random()
         if roll < 0.2 and self.samples:
-            return self.pick(self.samples)  # type: ignore[no-any-return]
+            return self.pick(self.samples)
         if roll < 0.5 and self.texts:
             return "".join(self.pick(self.texts) for _ in range(1 + self.below(2)))
         if roll < 0.7:
-            return self.pick(_WORDS) * self.pick((0, 1, 1, 1, 2, 12))  # type: ignore[no-any-return]
+            return self.pick(_WORDS) * self.pick((0, 1, 1, 1, 2, 12))
         return "".join(
             self._character(kind) for _ in range(self.pick(_LENGTHS) * self.pick((1, 1, 4)))
         )
@@ -94,7 +99,7 @@ class Values:
             return chr(int(self.pick(self.numbers)) & 255)
         if roll < 0.65 or (kind.form == "text" and roll < 0.95):
             return chr(32 + self.below(95))
-        return self.pick(_BYTES) if roll < 0.85 else chr(self.below(256))  # type: ignore[no-any-return]
+        return self.pick(_BYTES) if roll < 0.85 else chr(self.below(256))
 
     def varied(self, kind: Kind, value: Any) -> Value:
         roll = self.random()
@@ -103,14 +108,14 @@ class Values:
         if type(value) is str and kind.form != "choice":
             for _ in range(1 if roll < 0.55 else 2 if roll < 0.8 else 5):
                 value = self._edited(kind, value)
-            return value[:_LONGEST_TEXT]  # type: ignore[no-any-return]
+            return value[:_LONGEST_TEXT]
         if type(value) is Node:
             return self._with_other_part(kind, value, roll)
         if type(value) is int and kind.form in ("int", "within", "index") and roll < 0.5:
             step = self.pick((1, -1, 1, -1, 2, -2, 8, value, -value // 2, -2 * value))
             return fitted(value + step, kind)
         if type(value) is float and roll < 0.5 and abs(value) < 1e5:
-            return round(value * self.pick((1, 1, 2, 0.5, -1)) + self.pick((0, 1, -1, 0.25)), 4)  # type: ignore[no-any-return]
+            return round(value * self.pick((1, 1, 2, 0.5, -1)) + self.pick((0, 1, -1, 0.25)), 4)
         return self.make(kind)
 
     def _edited(self, kind: Kind, text: str) -> str:
@@ -133,20 +138,20 @@ class Values:
             word = self.pick(self.texts)
             return text[:at] + word + text[at + len(word) * (roll < 0.67) :]
         if roll < 0.78:
-            return text + self._character(kind) * self.pick((1, 1, 2, 4, 8, 32))  # type: ignore[no-any-return]
+            return text + self._character(kind) * self.pick((1, 1, 2, 4, 8, 32))
         if roll < 0.84 and kind.form != "text":
             number = (
                 int(self.pick(self.numbers)) if self.numbers and roll < 0.81 else self.below(20)
             )
             width = self.pick((2, 4))
-            word = (number % (1 << 8 * width)).to_bytes(width, self.pick(("little", "big")))
-            return text[:at] + word.decode("latin-1") + text[at + width :]
+            word = (number % (1 << 8 * width)).to_bytes(width, "big").decode("latin-1")
+            return text[:at] + word[:: self.pick((1, -1))] + text[at + width :]
         if roll < 0.87:
             return text[:at]
         other = self.pick(self.samples) if self.samples and roll < 0.94 else text
         start = int(random() * len(other))
         piece = other[start : start + 1 + int(random() ** 2 * 64)]
-        return text[:at] + piece + text[at + len(piece) * (random() < 0.4) :]  # type: ignore[no-any-return]
+        return text[:at] + piece + text[at + len(piece) * (random() < 0.4) :]
 
     def _with_other_part(self, kind: Kind, node: Node, roll: float) -> Node:
         parts = list(node.args)
@@ -161,7 +166,7 @@ class Values:
         elif roll < 0.4 and not kind.count:
             del parts[at]
         elif roll < 0.45 and all(type(part) is int for part in parts):
-            parts.sort()  # type: ignore[call-overload,unused-ignore]
+            parts.sort()
         elif kind.item:
             parts[at] = self.varied(kind.item, parts[at])
         return Node(node.kind, "", tuple(parts))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -64,7 +65,7 @@ class Writer:
 
     def _name(self, wanted: str) -> str:
         name = next(
-            n for n in (wanted, *(f"{wanted}{k}" for k in range(2, 9999))) if n not in self._taken
+            n for k in itertools.count(1) if (n := wanted + str(k) * (k > 1)) not in self._taken
         )
         self._taken.add(name)
         return name
@@ -111,7 +112,7 @@ class Writer:
             checks = [f"{name} != NULL"] * (result.form == "text") + list(
                 self._checks(result, name, outcome and outcome.result)
             )
-        elif not checks and index not in self._objects or (not checks and function.through >= 0):
+        elif (not checks and index not in self._objects) or (not checks and function.through >= 0):
             self.lines.append(f"{call};")
         for place, left in outcome.left.items() if outcome and is_checked else ():
             checks += self._checks_of_buffer(
