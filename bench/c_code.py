@@ -1,4 +1,4 @@
-"""C with no harness: `python bench/c_code.py triangle|libraries|speed|seeded`. See docs/benchmarks.md.
+"""C with no harness: `python bench/c_code.py triangle|libraries|speed|seeded`.
 
 Coverage is gcov's count of branches taken, by the written tests or by libFuzzer's corpus.
 """
@@ -39,8 +39,10 @@ int main(int count, char **names) {
 """
 SMALL = {
     "numbers": "int f(int a, int b) { return a == 7 && b * 0 == 1 ? 1 : a > b; }",
-    "a string": "int f(const char *s) { int n = 0; while (*s) n += *s++ == ' '; return n < 0 ? 0 : n; }",
-    "an array": "int f(const int *xs, int n) { int m = 0; while (n--) if (xs[n] > m) m = xs[n]; return m < 0 ? 0 : m; }",
+    "a string": "int f(const char *s) { int n = 0; while (*s) n += *s++ == ' '; "
+    " return n < 0 ? 0 : n; }",
+    "an array": "int f(const int *xs, int n) { int m = 0; while (n--) if (xs[n] > m) m = xs[n]; "
+    " return m < 0 ? 0 : m; }",
 }
 
 
@@ -95,7 +97,8 @@ def triangle(folder, _):
         shutil.copytree(HERE.parent / "examples" / "c", own := folder / name)
         report, (taken, total) = tested(own, name, spec="triangle_spec.py")
         print(
-            f"{name}: {taken} of {total} branches, {len(report.faults)} faults, {report.seconds:.1f} s"
+            f"{name}: {taken} of {total} branches, {len(report.faults)} faults,"
+            f" {report.seconds:.1f} s"
         )
 
 
@@ -123,7 +126,8 @@ def speed(folder, _):
             for key in ("cases", "seconds")
         )
         print(
-            f"{name}: {cases:,} calls, {cases / seconds:,.0f} a second of search; {report.seconds:.1f} s in all"
+            f"{name}: {cases:,} calls, {cases / seconds:,.0f} a second of search;"
+            f" {report.seconds:.1f} s in all"
         )
 
 
@@ -151,13 +155,12 @@ def seeded(folder, options):
                 alarms = places
             if report.undone or (places if not number else not places - alarms):
                 print(
-                    f"{file.name} {number}: {'missed' if number else 'false alarms'} {report.undone}",
+                    f"{file.name} {number}: {'missed' if number else 'false alarms'}",
+                    *report.undone,
                     flush=True,
                 )
                 for fault in report.worth_a_look if number else report.faults:
-                    print(
-                        f"    {fault.line} {fault.headline}: {' '.join(fault.call.split())} {fault.evidence}"
-                    )
+                    print(f"    {fault.line} {fault.headline}: {fault.call!r} {fault.evidence}")
     print(f"found {found} of {total}")
 
 

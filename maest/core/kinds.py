@@ -37,7 +37,7 @@ class Kind:
     options: tuple[tuple[str, Any], ...] = ()
     item: Kind | None = None
     members: tuple[Kind, ...] = ()
-    # Of an array: how many items it must have, if that is fixed; or the sibling that it is as long as.
+    # Of an array: its number of items, if that is fixed; or the sibling that it is as long as.
     count: int = 0
     of: int = -1
     record: str = ""

@@ -170,7 +170,8 @@ class ForeignBench:
             "confine", _PATIENCE_SECONDS, variables=self._variables, **policy
         ):
             raise UsageError(
-                f"generated calls cannot be confined here: {obstacle}; to run them all the same, pass --unconfined"
+                f"generated calls cannot be confined here: {obstacle};"
+                " to run them all the same, pass --unconfined"
             )
         if job.language == "c":
             other = str(self._builds / "other" / "model.json") if job.against else ""

@@ -24,7 +24,8 @@ ROOT = Path(__file__).resolve().parent / {root!r}
 
 def run(words, stdin=""):
     return subprocess.run(
-        words, input=stdin, cwd=ROOT, capture_output=True, encoding="utf-8", errors="replace", timeout=60
+        words, input=stdin, cwd=ROOT, capture_output=True, encoding="utf-8", errors="replace",
+        timeout=60, check=False
     )
 '''
 

@@ -27,7 +27,7 @@ class Docket:
         self._waiting = deque(mutant for mutant in mutants if mutant.id not in self.fates)
 
     def take(self, lanes: int) -> tuple[tuple[Mutant, ...], tuple[Fate, ...]]:
-        """Neighbours, since the test that kills one is likely to kill the next. Slow ones are last."""
+        """Neighbours, since the test that kills one often kills the next. Slow ones are last."""
         size = min(-(-len(self._waiting) // (2 * lanes)), _LARGEST_BATCH)
         if batch := tuple(self._waiting.popleft() for _ in range(size)):
             return batch, ()

@@ -159,7 +159,7 @@ class _Trial:
         return None
 
     async def _screen(self, ranked: list[int]) -> Fate | None:
-        """Most mutants are killed by one of the likeliest tests, and need no process of their own."""
+        """Most mutants are killed by the likeliest tests, and need no process of their own."""
         judge, witnesses = self._judge, self._witnesses
         tests = [t for t in ranked[:_MOST_SCREENED] if witnesses.known.get(t, "steady") == "steady"]
         if not (tests and self._in_haste) or self._reach.takes_port:
@@ -243,7 +243,7 @@ class _Trial:
         return known[file]
 
     async def _confirmed(self, found: Run, tests: list[int], run: _Runner) -> Run | None:
-        """The last of the tests has not passed. It kills if it fails alone, and only on the mutant."""
+        """The last test has not passed. It kills if it fails alone, and only on the mutant."""
         rig, witnesses, culprit = self._rig, self._witnesses, tests[-1]
         allowed = self._runs.seconds[culprit]
         character = await witnesses.character(rig, culprit, again=found.outcome == "wavered")

@@ -182,6 +182,8 @@ class Unit(Model):
     needs: tuple[str, ...] = ()
     # What it takes that cannot be made.
     obstacle: str = ""
+    # Whether a solver may find undefined behaviour in it, even when every branch is covered.
+    has_hazards: bool = False
 
     @property
     def name(self) -> str:

@@ -114,7 +114,7 @@ class Gain(Model):
 
 
 class Quarry(Model):
-    """The mutants to kill: the `survivors`; and unless it `fills`, any outside the `covered` goals."""
+    """To kill: the `survivors`; and unless it `fills`, any mutant outside the `covered` goals."""
 
     killed: tuple[str, ...]
     survivors: tuple[str, ...]

@@ -68,6 +68,7 @@ class Ledger:
         self.ranks = bytearray([Rank.UNREACHED]) * survey.goal_count
         for goal in survey.reached_by_suite:
             self.ranks[goal] = Rank.RICH
+        self._hazardous = {unit.name for unit in survey.units if unit.has_hazards}
         self._accounts = {name: _account(survey, name) for name in survey.unit}
         self._busy: set[str] = set()
         # Goals of private units with no known caller: any unit of the module may lead to them.
@@ -95,7 +96,7 @@ class Ledger:
             unit
             for unit in units
             if not (account := self._accounts[unit]).is_solved
-            and (account.is_wanted or self._missing(account.branches))
+            and (account.is_wanted or unit in self._hazardous or self._missing(account.branches))
             and account.idle_seconds >= idle_seconds
         ]
 

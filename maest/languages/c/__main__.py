@@ -1,4 +1,4 @@
-"""Reads and builds a program, in a process of its own, since libclang may crash: JSON in, JSON out."""
+"""Reads and builds a program, in a process of its own as libclang may crash: JSON in and out."""
 
 import json
 import sys

@@ -201,6 +201,7 @@ class Build:
             "branches": found.goals.branches,
             "is_entry": found in self._interface.entries and found in self._interface.functions,
             "digest": digest,
+            "has_hazards": bool(integer_code(found)),
             "obstacle": self._interface.refusals.get(found, ""),
         }
 
@@ -252,7 +253,7 @@ def _whole_flags(flags: tuple[str, ...]) -> list[tuple[str, ...]]:
 
 
 def _preconditions(found: Definition) -> list[int]:
-    """The lines of the assertions that speak of what the caller gave, before anything is changed."""
+    """The lines of the assertions on what the caller gave, before anything is changed."""
     lines: list[int] = []
 
     def note(statement: Node) -> bool:

@@ -1,4 +1,4 @@
-"""The C that ties a program to the driver: a thunk for each function, and stubs for what it lacks."""
+"""The C that ties a program to the driver: a thunk for each function, and stubs."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ def _head(number: int) -> str:
 
 
 def thunk(function: Function) -> str:
-    """A struct comes and goes by its address; a callback is there already, and is told its result."""
+    """A struct comes and goes by its address; a callback is told what to return."""
     arguments, before = [], []
     for at, kind in enumerate(function.parameters):
         if kind.form == "callback":

@@ -1,6 +1,6 @@
 """Functions of integers as plain trees, for symbolic evaluation. Every conversion is explicit.
 
-An expression is `[operator, bits, is_signed, line, text, *operands]`, and a statement `[kind, ...]`.
+An expression is `[operator, bits, is_signed, line, text, *operands]`; a statement `[kind, ...]`.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ class _Beyond(Exception):
 
 
 def integer_code(found: Definition) -> dict[str, Any] | None:
-    """None unless it takes integers only. A statement that does more is `["beyond", line, text]`."""
+    """None unless it takes integers only. Other statements are `["beyond", line, text]`."""
     declared = [kinds.scalar(parameter.cursor.type) for parameter in found.usage.parameters]
     start, end = found.node.span
     if end - start > _LONGEST or not declared or not all(k and k.form != "float" for k in declared):

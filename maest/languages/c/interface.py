@@ -56,6 +56,13 @@ class Interface:
             for name in d.usage.calls
             if d.name not in (name, "tested_main")
         }
+        called.update(
+            part.functions.get(inner.spelling)
+            for part in self._program.parts
+            for variable in part.variables.values()
+            if re.search(r"\(|struct ", variable.type.get_canonical().spelling)
+            for inner in variable.walk_preorder()
+        )
         return {
             d
             for d in self._program.definitions

@@ -199,6 +199,7 @@ def parameters(
         for d, n, use in zip(declared, names, uses, strict=True)
     ]
     _pair(kinds, uses)
+    has_buffers = any(kind.form not in ("int", "float", "choice") for kind in kinds)
     is_roomy = any(kind.is_guessed for kind in kinds)
     for at, (kind, use) in enumerate(zip(kinds, uses, strict=True)):
         if kind.form == "int":
@@ -207,6 +208,8 @@ def parameters(
                 or _DIMENSION.fullmatch(kind.name)
                 or "size" in use.facts
             )
+            # Among numbers alone, `n` need not be a size.
+            is_size = is_size and (has_buffers or "size" in use.facts or kind.name != "n")
             is_unchecked = "subscript" in use.facts and "compared" not in use.facts
             arrays = [
                 n
@@ -252,6 +255,8 @@ def _parameter(type_: Any, name: str, use: Use, made: Container[str]) -> Kind:
     usual = replace(usual, is_writable=not target.is_const_qualified())
     if record_of(type_) == "struct _IO_FILE":
         return replace(usual, form="file", is_nullable=False)
+    if target.kind.name == "VOID" and "recast" in facts:
+        raise Unsupported("a void * that stands for a struct")
     if record_of(type_) in made:
         return replace(
             usual,
@@ -359,7 +364,8 @@ def _pair(kinds: list[Kind], uses: Sequence[Use]) -> None:
         if first >= 0 and kind.form == "text" and uses[buffer].facts & {"string", "terminated"}:
             continue
         measured.add(buffer)
-        form = "text" if kind.form == "text" and "string" in uses[buffer].facts else "array"
+        is_text = "string" in uses[buffer].facts or "indexed" not in uses[buffer].facts
+        form = "text" if kind.form == "text" and is_text else "array"
         kinds[buffer] = replace(kind, form=form, count=0, is_guessed=False, of=first)
         if first < 0:
             kinds[length] = replace(kinds[length], form="length", of=buffer, low=0)

@@ -154,7 +154,8 @@ class Probes:
             value.span[1],
             f"); switch (__maest_value) {{ {hits}default: __maest_hit({other}); }}"
             f" static const long long __maest_cases[] = {{ {values}0 }};"
-            f" __maest_switch({first}, __maest_value, __maest_cases, {len(labels)}); __maest_value; }})",
+            f" __maest_switch({first}, __maest_value, __maest_cases, {len(labels)});"
+            " __maest_value; })",
             closes=True,
         )
 

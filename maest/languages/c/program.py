@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import hashlib
+import itertools
 import re
 import subprocess
 from dataclasses import dataclass, field
@@ -152,12 +152,8 @@ class Program:
         for found in sorted(self.definitions, key=lambda found: not found.file.endswith(".c")):
             if found.file not in names:
                 name = re.sub(r"\W|^(?=\d)", "_", Path(found.file).stem, flags=re.ASCII)
-                is_taken = name in names.values()
-                names[found.file] = (
-                    name
-                    + f"_{hashlib.sha256(Path(found.file).parent.name.encode(errors='replace') + found.file[-1].encode()).hexdigest()[:4]}"
-                    * is_taken
-                )
+                numbered = (name + f"_{n}" * (n > 1) for n in itertools.count(1))
+                names[found.file] = next(free for free in numbered if free not in names.values())
             found.module = names[found.file]
 
     def visible(self, part: Part) -> dict[str, Definition]:

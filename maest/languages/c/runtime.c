@@ -1,6 +1,7 @@
 /* The driver's fixed part. A parent forks a child, and another whenever that dies. The child reads
  * batches of cases, runs them, and writes records. worker/foreign/driver.py has the format. */
 #define _GNU_SOURCE
+#include <errno.h>
 #include <execinfo.h>
 #include <fcntl.h>
 #include <setjmp.h>
@@ -150,11 +151,17 @@ static void on_free(const volatile void *block) {
     if (__sanitizer_get_ownership(block)) kept -= __sanitizer_get_allocated_size(block);
 }
 
+/* Its test would do what the kernel has just refused. */
+static void stop_if_refused(void) {
+    if (errno == EACCES || errno == EPERM) die("blocked", "use a file outside its scratch folder", "", 0);
+}
+
 /* Coverage. A branch's two goals are an even number and the next. */
 
 int __maest_hit(unsigned goal) {
     if (!counts[goal]) touched[touched_count++] = goal;
     counts[goal] += counts[goal] < 255;
+    if (flags & CAREFUL && is_running) stop_if_refused();
     if (flags & HASTY && is_running && --hits_left < 0) _longjmp(cut_short, 1);
     return 0;
 }
@@ -318,8 +325,9 @@ static void run(const unsigned char *code, const unsigned char *end) {
                 if (tag == 2) argument->p = *(void **)argument->p;
             }
             slots[count].i = 0;
-            is_running = 1;
+            errno = 0, is_running = 1;
             __maest_thunks[function](arguments, &slots[count++]);
+            if (flags & CAREFUL) stop_if_refused();
             is_running = 0;
         } else if (op == 'R') {
             if (flags & SHOW) show(&slots[count - 1], sizeof(slot));

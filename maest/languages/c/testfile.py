@@ -19,7 +19,8 @@ _CHECK = """\
     if (!(condition)) printf("%s:%d: not so: %s\\n", __FILE__, __LINE__, #condition), exit(1)
 """
 _HELPERS = {
-    "CALLBACK": "#undef CALLBACK\n#define CALLBACK(type, name, value) static type name() { return value; }\n",
+    "CALLBACK": "#undef CALLBACK\n"
+    "#define CALLBACK(type, name, value) static type name() { return value; }\n",
     "near": """\
 static int near(double a, double b) {
     return a == b || (isnan(a) && isnan(b)) || fabs(a - b) <= 1e-5 * fabs(b) + 1e-9;
@@ -29,14 +30,10 @@ static int near(double a, double b) {
 static void *copy_of(const void *data, size_t size) { return memcpy(malloc(size), data, size); }
 """,
     "file_with": """\
-static char file_name[] = "/tmp/maest-XXXXXX";
-static void remove_file(void) { remove(file_name); }
 static char *file_with(const char *data, size_t size) {
-    static int is_made;
-    if (!is_made++) close(mkstemp(file_name)), atexit(remove_file);
-    FILE *file = fopen(file_name, "wb");
+    FILE *file = fopen("input", "wb");
     fwrite(data, 1, size, file), fclose(file);
-    return file_name;
+    return "input";
 }
 """,
 }
@@ -56,7 +53,10 @@ static int test_fails(void (*test)(void), const char *name, const char *only) {
 
 int main(int argc, char **argv) {
     int failed = 0;
+    char folder[] = "maest-XXXXXX"; /* For any file that the code writes. */
+    if (chdir(getenv("TMPDIR") ?: "/tmp") || !mkdtemp(folder) || chdir(folder)) return 2;
 RUNS
+    remove("input"), chdir(".."), rmdir(folder);
     printf("%d failed\\n", failed);
     return failed != 0;
 }

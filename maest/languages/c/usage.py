@@ -16,7 +16,8 @@ ALLOCATORS = {"malloc", "calloc", "realloc", "strdup", "strndup", "aligned_alloc
 # What the C library does with each argument.
 _LIBRARY = {
     r"free|realloc|fclose": ["freed"],
-    r"str(n?cpy|n?cat)|v?sn?printf|fgets": ["indexed written", "indexed string"],
+    r"str(n?cpy|n?cat)|v?sn?printf|fgets": ["indexed written", *["indexed string"] * 20],
+    r"f?printf": ["indexed string"] * 20,
     r"mem(cpy|move|set)|fread|qsort": ["indexed written", "indexed"],
     r"mem\w+|strn\w+|fwrite": ["indexed", "indexed"],
     r"str\w+|ato\w+|f?puts|sscanf": ["indexed string", "indexed string"],
@@ -26,7 +27,7 @@ _LIBRARY = {
 _SIZED_CALL = re.compile(r"mem\w+|strn\w+|v?snprintf|fgets")
 # Facts that hold of an argument because they hold of the parameter that it is passed to.
 _INHERITED = {"indexed", "written", "string", "terminated", "freed", "path", "size", "stored"}
-_INHERITED |= {"subscript", "compared", "multiplied"}
+_INHERITED |= {"subscript", "compared", "multiplied", "recast"}
 
 
 @dataclass
@@ -97,6 +98,8 @@ class Usage:
         if not (parent := node.parent):
             return
         facts, is_first = use.facts, parent.children[0] is node
+        if re.match(r"(const )?(struct|union) ", node.cursor.type.get_canonical().spelling):
+            facts.add("recast")
         operator = parent.operator if parent.kind.endswith("_OPERATOR") else ""
         other = parent.children[is_first].bare if len(parent.children) == 2 else None
         if parent.kind == "ARRAY_SUBSCRIPT_EXPR" and other:
@@ -131,7 +134,10 @@ class Usage:
         elif parent.kind == "CALL_EXPR" and not is_first:
             use.passes.add((parent.name, parent.children.index(node) - 1))
             if _SIZED_CALL.fullmatch(parent.name):
-                use.measures.update(child.bare.text for child in parent.children[1:])
+                is_output = "printf" in parent.name
+                use.measures.update(
+                    c.bare.text for c in parent.children[1 : 2 if is_output else None]
+                )
         elif parent.kind == "MEMBER_REF_EXPR":
             _note_element(parent, use)
         elif parent.kind == "SWITCH_STMT":

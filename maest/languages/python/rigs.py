@@ -1,4 +1,4 @@
-"""A mutation job's rigs on this machine. Each has a confined copy of one snapshot of the project."""
+"""A mutation job's rigs on this machine. Each has a confined copy of one snapshot."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Finds another version, or what differs from it. The working tree and git's index stay as they are."""
+"""Finds another version, or what differs from it. Neither the tree nor git's index changes."""
 
 from __future__ import annotations
 

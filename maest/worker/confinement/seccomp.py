@@ -90,7 +90,7 @@ def confine_program() -> None:
 
 def rules_for_driver() -> bytes:
     """A whole filter, for the C driver's children to install."""
-    return _program(_child_rules())
+    return _program(_compiled(map(Rule, syscalls.WRITES), _KILL) + _child_rules())
 
 
 def hide_calls(rules: Iterable[Rule]) -> None:

@@ -120,7 +120,7 @@ class Commands:
                 f"no end within {command.seconds:g} s",
                 "done",
             )
-        if ending.status and _BLOCKED.search(ending.stderr):
+        if _BLOCKED.search(ending.stderr):
             return Result(
                 stop=("blocked", f"do what it may not: {printable(ending.complaint, 100)}")
             )

@@ -191,7 +191,8 @@ def contracts_of(spec: Mapping[str, Any], functions: Mapping[str, Function]) -> 
         for name, entry in stated.items():
             if unknown := entry.keys() - _KEYS:
                 raise BadSpecification(
-                    f"{file}: {name} has {printable(str(min(unknown)))}; for C the keys are {', '.join(_KEYS)}"
+                    f"{file}: {name} has {printable(str(min(unknown)))};"
+                    f" for C the keys are {', '.join(_KEYS)}"
                 )
             for function in named(name):
                 contract, known = found[function.name], {kind.name for kind in function.parameters}
@@ -207,7 +208,8 @@ def contracts_of(spec: Mapping[str, Any], functions: Mapping[str, Function]) -> 
                     )
                     if not known >= names and (len(names) != len(known) or "" in names):
                         raise BadSpecification(
-                            f"{file}: the reference of {name} should take {', '.join(k.name for k in function.parameters)}"
+                            f"{file}: the reference of {name} should take"
+                            f" {', '.join(k.name for k in function.parameters)}"
                         )
                     contract.reference = reference
     for row in spec["rows"]:
@@ -223,7 +225,8 @@ def contracts_of(spec: Mapping[str, Any], functions: Mapping[str, Function]) -> 
         options = named(row["unit"]) if row["unit"] else named(stem) or fitting
         if len(options) != 1:
             raise BadSpecification(
-                f"{row['file']}, {row['place']}: cannot tell which function it is about; add a column named function"
+                f"{row['file']}, {row['place']}: cannot tell which function it is about;"
+                " add a column named function"
             )
         parameters = {
             kind.name: _parameter(kind) for kind in options[0].parameters if kind.form != "length"

@@ -73,7 +73,7 @@ class Coroner:
             status = os.waitstatus_to_exitcode(int.from_bytes(data, "little"))
             if status == -signal.SIGSYS:
                 return Death(
-                    "blocked", "start a process, use the network, or make another forbidden call"
+                    "blocked", "start a process, use the network, or remove or move a file"
                 )
             return Death("exited", f"end the process with status {status}")
         kind, detail, file, line, allocated, frames = map(os.fsdecode, data.split(b"\0"))
@@ -120,7 +120,7 @@ class Coroner:
     def finding(
         self, death: Death, called: list[Function], steps: Steps
     ) -> Finding | tuple[str, str]:
-        """Or else the kind and detail of a stop. The last of the `called` is the unit under test."""
+        """Or else the kind and detail of a stop. The last of the `called` is under test."""
         kind, detail = death.kind, printable(re.sub(r"0x[0-9a-f]{6,}", "0x...", death.detail))
         if kind in ("blocked", "exited"):
             return kind, detail
@@ -154,7 +154,7 @@ class Coroner:
         return found._replace(grade=DOUBTFUL, evidence=doubt) if doubt else found
 
     def _breaks_precondition(self, death: Death, called: list[Function]) -> bool:
-        """An assertion on what the case passed, or on what its callee passed on by the same name."""
+        """An assertion on what the case passed, or what was passed on by the same name."""
         owners = [self.definition_at(place) for place in death.stack]
         if death.kind != "assertion" or not owners or not (inner := owners[0]):
             return False

@@ -93,7 +93,8 @@ class Command:
             if what is type_:
                 return kind
         raise self._bad(
-            f"has the parameter {what!r}; each is int, float, str, a range, a list of choices, or list[...]"
+            f"has the parameter {what!r}; each is int, float, str, a range,"
+            " a list of choices, or list[...]"
         )
 
     def _program(self, stated: Any, root: str) -> list[str]:
@@ -104,7 +105,8 @@ class Command:
             raise self._bad('needs a command, such as ["node", "sum.js", "{n}"]') from None
         if not shutil.which(os.path.join(root, program) if "/" in program else program):
             raise self._bad(
-                f"runs {program}, which is no program here; one in the project is named like ./{program.lstrip('./')}"
+                f"runs {program}, which is no program here;"
+                f" one in the project is named like ./{program.lstrip('./')}"
             )
         if unknown := {n for word in words for n in _PLACE.findall(word)} - {
             k.name for k in self.kinds

@@ -20,7 +20,7 @@ from .sequences import Sequences
 
 CASE_SECONDS = 0.02
 # What is left of a batch is dropped once its deaths have taken so long.
-_BATCH_SECONDS = 0.05
+_BATCH_SECONDS = 0.1
 _PATIENT_EVERY = 12
 _COMPARED = struct.Struct("BB16s16s")
 

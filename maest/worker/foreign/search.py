@@ -1,4 +1,4 @@
-"""A tester's turn on a program that is run from outside. The three testers propose; a subject runs."""
+"""A tester's turn on a program that is run from outside. It proposes; a subject runs."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from random import Random
 from typing import Any, Protocol
 
 from ...core.breaches import Breach
-from ...core.cases import Node, Steps, decode, encode, places, put
+from ...core.cases import Node, Steps, decode, encode, places, put, with_args
 from ...core.goals import Rank, unpack
 from ...core.shrinking import shrink
 from .values import Values
@@ -23,6 +23,7 @@ _BATCH_SECONDS, _MOST_SAMPLES, _MOST_ROWS, _MOST_HINTED = 0.008, 300, 3000, 150
 
 # In times as long as the subject usually takes.
 _SLOW_CASE = 25
+_LONGEST_LIST = 300
 
 
 @dataclass
@@ -31,7 +32,7 @@ class Result:
 
     goals: frozenset[int] = frozenset()
     breach: Breach | None = None
-    # Why it does not count: its kind and detail; or "invalid", for a case that no caller would make.
+    # Why it does not count: its kind and detail; or "invalid", if no caller would make it.
     stop: tuple[str, str] | None = None
     hints: Sequence[tuple[Any, Any]] = ()
     stubs: tuple[str, ...] = ()
@@ -240,7 +241,7 @@ class Turn:
 
 
 def _rows(columns: list[list[Any]], values: Values) -> Iterator[Sequence[Any]]:
-    """Every combination if they are few; else each value among ordinary ones, then some at random."""
+    """Every combination if they are few; else each among ordinary values, then at random."""
     if math.prod(map(len, columns)) <= _MOST_ROWS:
         yield from itertools.product(*columns)
         return
@@ -252,7 +253,7 @@ def _rows(columns: list[list[Any]], values: Values) -> Iterator[Sequence[Any]]:
 
 def _hinted(steps: Steps, hints: Sequence[tuple[Any, Any]], values: Values) -> list[Steps]:
     """The case with one side of a comparison put wherever the other side seems to come from."""
-    leaves = [(path, value) for path, value in places(steps) if not isinstance(value, Node)][:200]
+    leaves = [(p, v) for p, v in places(steps) if not isinstance(v, Node) or v.kind == "list"][:200]
     found: list[Steps] = []
     for old, new in {pair for hint in hints for pair in (hint, hint[::-1]) if pair[0] != pair[1]}:
         for path, value in leaves:
@@ -263,6 +264,11 @@ def _hinted(steps: Steps, hints: Sequence[tuple[Any, Any]], values: Values) -> l
                     else (value + new - old,) * (len(leaves) < 6)
                 )
                 found += (put(steps, path, number) for number in near)
+            elif isinstance(value, Node) and old == len(value.args) > 0 and 0 < new < _LONGEST_LIST:
+                longer = (value.args * (new + 1))[: new + 1]
+                found += (
+                    put(steps, path, with_args(value, items)) for items in (longer, longer[:-1])
+                )
             elif type(value) is str:
                 found += (put(steps, path, text) for text in _replaced(value, old, new, values))
     return (

@@ -11,9 +11,11 @@ from ...core.kinds import Kind
 
 T = TypeVar("T")
 
-_LONGEST_TEXT, _MOST_ITEMS, _SMALL = 4096, 40, 40
+_LONGEST_TEXT, _MOST_ITEMS, _SMALL = 4096, 300, 40
 _WORDS = "abc", "hello world", "Hello", "123", "-45", "a,b", " a b ", "x=1", "3.5", "a/b.c", "aa"
 _FLOATS = 0.0, 1.0, -1.0, 0.5, 2.5, -2.5, 10.0, 0.001, 1000.0
+_LIMITS = tuple(str(n) for bits in (8, 16, 31, 32, 63, 64) for n in (1 << bits, -(1 << bits) - 1))
+_LARGE_FLOATS = 2.0**31, 1e10, -1e10, 1e20
 _LENGTHS = 0, 1, 1, 2, 2, 3, 3, 4, 5, 8, 16
 _ROOMS = 0, 1, 2, 3, 4, 8, 16, 32, 64
 _BYTES = "\x00\x00\x01\x02\x03\x04\x08\x10\x20\x7f\x80\xff\xff"
@@ -40,7 +42,9 @@ class Values:
             return self.integer(kind, roll)
         if form == "float":
             if roll < 0.2 and self.numbers:
-                return float(self.pick(self.numbers)) % 1e6
+                return float(self.pick(self.numbers))
+            if roll > 0.98:
+                return self.pick(_LARGE_FLOATS)
             return self.pick(_FLOATS) if roll < 0.6 else round(self.random() * 200 - 100, 2)
         if form == "choice":
             option: Value = self.pick(kind.options)[1]
@@ -60,7 +64,7 @@ class Values:
         if kind.is_bytes:
             return self.text(kind)
         if form == "array" and kind.item:
-            length = min(kind.count, _MOST_ITEMS) or self.pick(_LENGTHS[: 11 - 3 * min(depth, 2)])
+            length = min(kind.count, _SMALL) or self.pick(_LENGTHS[: 11 - 3 * min(depth, 2)])
             return Node("list", "", tuple(self.make(kind.item, depth + 1) for _ in range(length)))
         return None
 
@@ -87,6 +91,8 @@ class Values:
             return self.pick(self.samples)
         if roll < 0.5 and self.texts:
             return "".join(self.pick(self.texts) for _ in range(1 + self.below(2)))
+        if roll < 0.53:
+            return self.pick(_LIMITS)
         if roll < 0.7:
             return self.pick(_WORDS) * self.pick((0, 1, 1, 1, 2, 12))
         return "".join(
@@ -108,14 +114,16 @@ class Values:
         if type(value) is str and kind.form != "choice":
             for _ in range(1 if roll < 0.55 else 2 if roll < 0.8 else 5):
                 value = self._edited(kind, value)
-            return value[:_LONGEST_TEXT]
+            return str(value[:_LONGEST_TEXT])
         if type(value) is Node:
             return self._with_other_part(kind, value, roll)
         if type(value) is int and kind.form in ("int", "within", "index") and roll < 0.5:
             step = self.pick((1, -1, 1, -1, 2, -2, 8, value, -value // 2, -2 * value))
             return fitted(value + step, kind)
         if type(value) is float and roll < 0.5 and abs(value) < 1e5:
-            return round(value * self.pick((1, 1, 2, 0.5, -1)) + self.pick((0, 1, -1, 0.25)), 4)
+            return round(
+                float(value) * self.pick((1, 1, 2, 0.5, -1)) + self.pick((0, 1, -1, 0.25)), 4
+            )
         return self.make(kind)
 
     def _edited(self, kind: Kind, text: str) -> str:
@@ -182,11 +190,20 @@ class Values:
                 for n in (97 if kind.is_char else 3, 4, 0, 1, -1, 2, *near, *ends)
             ]
         elif kind.form == "float":
-            found = [2.5, *_FLOATS, *(float(n) for n in near if abs(n) < 1e6)]
+            found = [2.5, *_FLOATS, *map(float, near), *_LARGE_FLOATS]
         elif kind.form == "choice":
             found = [value for _, value in kind.options]
         elif kind.is_bytes:
-            found = ["abc", "", "a", *self.texts[:8], *_WORDS[1:5], "a" * 70, "9" * 25]
+            found = [
+                "abc",
+                "",
+                "a",
+                *self.texts[:8],
+                *_WORDS[1:5],
+                "a" * 70,
+                "9" * 25,
+                *_LIMITS[4:6],
+            ]
             found += [4, 1, 0, 16] * (kind.form == "array" and kind.is_writable and not kind.count)
         elif kind.form == "array" and kind.item and not kind.count:
             items = self.boundaries(kind.item)

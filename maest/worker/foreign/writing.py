@@ -71,7 +71,7 @@ class Writer:
         return name
 
     def write(self, outcomes: Sequence[Outcome], checked: int = -1) -> list[str]:
-        """Each step that has an outcome gets checks; its buffers too, if it is the `checked` one."""
+        """Each step with an outcome gets checks; the `checked` one, of its buffers too."""
         for index, step in enumerate(self._steps):
             self._step(
                 index, step, outcomes[index] if index < len(outcomes) else None, index == checked

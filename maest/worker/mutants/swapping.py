@@ -92,7 +92,7 @@ class Swapper:
         return next((d for d in self.definitions if mutant.span in d.defaults), None)
 
     def users(self, mutant: Mutant) -> list[Definition]:
-        """Of one outside any function: those of its class, and those that use the name set there."""
+        """Of one outside any function: those of its class, and those that use its name."""
         above = (
             re.match(rb"\s*(\w+)(?::| =)", line) for line in self.lines[mutant.span[0] - 1 :: -1]
         )

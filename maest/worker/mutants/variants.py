@@ -31,7 +31,7 @@ _IMPORT_SECONDS = 1.0
 
 @dataclass(eq=False)
 class Variant:
-    """A case runs it if it reaches one of the `goals`. One with no `unit` takes effect on import."""
+    """A case runs it if it reaches one of the `goals`. One with no `unit` acts on import."""
 
     mutant: Mutant
     module: str

@@ -1,4 +1,4 @@
-"""Runs a case with and without a mutant, and says whether its written test would tell them apart."""
+"""Runs a case with and without a mutant, and says whether its test would tell them apart."""
 
 from __future__ import annotations
 

@@ -1,0 +1,188 @@
+import json
+import shutil
+import subprocess
+
+import pytest
+from conftest import REPOSITORY
+
+pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
+
+
+def shell(project, command):
+    return subprocess.run(
+        command, shell=True, cwd=project.root, capture_output=True, text=True, errors="replace"
+    )
+
+
+def assert_green(project, outcome):
+    files = [file for file in outcome.report["files"] if not file["reproducers"]]
+    assert files
+    for file in files:
+        done = shell(project, file["command"])
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert done.stdout.count("passed") == file["tests"]
+
+
+def faults(outcome):
+    return {
+        (fault["unit"].partition(".")[2], fault["oracle"]) for fault in outcome.report["faults"]
+    }
+
+
+@pytest.fixture
+def triangle(project):
+    shutil.copytree(REPOSITORY / "examples" / "c", project.root, dirs_exist_ok=True)
+    return project
+
+
+def test_the_triangle_is_covered_and_verified(triangle):
+    outcome = triangle.test("triangle.c", "--spec", "triangle_spec.py", budget=3)
+    assert (outcome.status, outcome.report["coverage"]) == (0, {"covered": 24, "branches": 24})
+    assert outcome.report["files"][0]["verified"] == outcome.report["files"][0]["tests"]
+    assert_green(triangle, outcome)
+
+
+def test_the_planted_faults_are_found_each_at_its_own_unit(triangle):
+    outcome = triangle.test("triangle_wrong.c", "--spec", "triangle_spec.py", budget=3)
+    assert faults(outcome) == {
+        ("is_triangle", "specification"),
+        ("is_triangle", "undefined_behaviour"),
+        ("classify", "specification"),
+    }
+    assert "with a stub for triangle_wrong.is_triangle" in outcome.out
+
+
+def test_another_version_and_a_table_are_oracles(triangle):
+    triangle.write("old/triangle_wrong.c", (triangle.root / "triangle.c").read_text())
+    assert ("is_triangle", "differential") in faults(
+        triangle.test("triangle_wrong.c", "--against", "old")
+    )
+    triangle.write("classify.csv", "A;B;C;Result\n3;3;3;equilateral\n\n3;4;3;ISOSCELES\n")
+    outcome = triangle.test("triangle_wrong.c:classify", "--spec", "classify.csv")
+    assert "classify(3, 4, 3);" in [fault["call"] for fault in outcome.report["faults"]]
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang"])
+def test_each_kind_of_fault_has_a_reproducer_that_fails(project, compiler):
+    if shell(
+        project, f"echo 'int main(){{}}' | {compiler} -xc -fsanitize=address - -o probe"
+    ).returncode:
+        pytest.skip(f"needs {compiler} with its sanitizers")
+    source = """
+        #include <assert.h>
+        #include <stdlib.h>
+        #include <string.h>
+        int last(const int *xs, int n) { return n > 0 ? xs[n] : 0; }
+        int magic(const char *s) { return strncmp(s, "key:", 4) ? 0 : 1 / (s[4] - 'q'); }
+        int spin(int n) { while (n == 7) {} return 0; }
+        int even(unsigned char n) { int half = n / 2; assert(half * 2 == n); return half; }
+        int leak(int n) { char *p = malloc(4); if (n == 5) return 1; free(p); return 0; }
+        typedef struct { int *items, size; } stack;
+        stack *stack_new(void) { stack *s = calloc(1, sizeof *s); s->items = malloc(12); return s; }
+        void stack_push(stack *s, int value) { if (s->size <= 3) s->items[s->size++] = value; }
+        void stack_free(stack *s) { free(s->items); free(s); }
+    """
+    project.write("bad.c", source)
+    outcome = project.test("bad.c", budget=5, CC=compiler)
+    assert faults(outcome) == {
+        ("last", "memory"),
+        ("magic", "undefined_behaviour"),
+        ("spin", "termination"),
+        ("even", "assertion"),
+        ("leak", "memory"),
+        ("stack_push", "memory"),
+    }
+    [magic] = [fault for fault in outcome.report["faults"] if fault["unit"] == "bad.magic"]
+    assert (magic["call"], magic["line"]) == ('magic("key:q");', 5)
+    [file] = [file for file in outcome.report["files"] if file["reproducers"]]
+    assert "6 failed" in shell(project, file["command"]).stdout
+
+
+def test_valid_arguments_raise_no_false_alarm_in_a_project(project):
+    project.write(
+        "inc/shapes.h", "typedef struct { int x, y; } point;\nint half(int);\nint sensor(void);\n"
+    )
+    project.write("lib/half.c", '#include "shapes.h"\nint half(int n) { return n / DIVISOR; }\n')
+    source = """
+        #include <assert.h>
+        #include <stdio.h>
+        #include <string.h>
+        #include "shapes.h"
+        point mirrored(point p) { return (point){half(p.y), half(p.x)}; }
+        /* The divisor must be positive. */
+        int ratio(int a, int divisor) { return a / divisor; }
+        int first(const int *xs, size_t n) { assert(n > 0); return xs[0]; }
+        void shout(char *out, size_t size, const char *text) { snprintf(out, size, "%s!", text); }
+        void split(unsigned n, unsigned *tens, unsigned *ones) { *tens = n / 10; *ones = n % 10; }
+        int is_hot(void) { if (sensor() > 50) return 1; return 0; }
+        int lines(FILE *file) { int n = 0; while (fgetc(file) != EOF) n++; return n; }
+        long where(const char *text) { return (long)text; }
+        int main(void) { return 0; }
+    """
+    project.write("lib/shapes.c", source)
+    command = "cc -Iinc -DDIVISOR=2 -c lib/{}.c"
+    entries = [
+        {"directory": str(project.root), "file": f"lib/{name}.c", "command": command.format(name)}
+        for name in ("half", "shapes")
+    ]
+    project.write("compile_commands.json", json.dumps(entries))
+    outcome = project.test(budget=4)
+    assert outcome.status == 0, outcome.out
+    coverage = outcome.report["coverage"]
+    assert coverage["covered"] == coverage["branches"]
+    assert_green(project, outcome)
+
+
+def test_calls_are_confined(project):
+    precious = project.write("precious.txt", "mine")
+    source = f"""
+        #include <stdio.h>
+        #include <stdlib.h>
+        int wipe(void) {{ return remove("{precious}"); }}
+        int empty(void) {{ return fopen("{precious}", "w") != NULL; }}
+        int log_it(void) {{ return fopen("precious.txt", "w") != NULL; }}
+        int start(void) {{ return system("true"); }}
+    """
+    project.write("wild.c", source)
+    outcome = project.test("wild.c")
+    assert [name for name, verdict in outcome.verdicts.items() if verdict != "blocked"] == [
+        "wild.log_it"
+    ]
+    assert_green(project, outcome)
+    assert precious.read_text() == "mine"
+
+
+@pytest.mark.parametrize(
+    ("source", "variables", "message"),
+    [
+        ('#include "gone.h"\nint f(void) { return 1; }', {}, "includes gone.h, which is not found"),
+        ("int f(void) { return 1 }", {}, "does not compile"),
+        ("int f(void) { return 1; }", {"CC": "no-such-cc"}, "no-such-cc"),
+    ],
+)
+def test_what_cannot_be_built_is_explained(project, source, variables, message):
+    project.write("a.c", source)
+    outcome = project.test("a.c", **variables)
+    assert outcome.status == 2
+    assert message in outcome.out + outcome.err
+
+
+def test_analysis_knows_the_rules_of_c(project):
+    source = """
+        #include <stdlib.h>
+        int middle(int a, int b) { return (a + b) / 2; }
+        unsigned wraps(unsigned a) { return a + 1 < a ? 1 : 0; }
+        void twice(void) { char *p = malloc(1); free(p); free(p); }
+    """
+    project.write("a.c", source)
+    outcome = project.maest("analyze", "a.c", "--paths", "--json", "report.json")
+    assert [(a["kind"], a["line"]) for a in outcome.report["anomalies"]] == [("double_free", 4)]
+    paths = {e["unit"]: [p["outputs"] for p in e["paths"]] for e in outcome.report["evaluations"]}
+    assert {"undefined:": "a + b overflows"} in paths["a.middle"]
+    assert paths["a.wraps"] == [{"return": "1"}, {"return": "0"}]
+
+
+def test_the_path_tester_alone_solves_for_a_fault(project):
+    project.write("a.c", "int f(unsigned a) { return 10 / (a * 7919u - 1234567u); }")
+    [fault] = project.test("a.c", "--methods", "path", budget=8).report["faults"]
+    assert int(fault["call"][2:-2].rstrip("u")) * 7919 % 2**32 == 1234567
