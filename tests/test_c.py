@@ -140,7 +140,7 @@ def test_calls_are_confined(project):
         #include <stdlib.h>
         int wipe(void) {{ return remove("{precious}"); }}
         int empty(void) {{ return fopen("{precious}", "w") != NULL; }}
-        int log_it(void) {{ return fopen("precious.txt", "w") != NULL; }}
+        int log_it(void) {{ return fclose(fopen("precious.txt", "w")); }}
         int start(void) {{ return system("true"); }}
     """
     project.write("wild.c", source)
