@@ -99,8 +99,12 @@ def _git(folder: Path, *arguments: str, **variables: str) -> str | None:
         done = subprocess.run(
             ["git", *arguments], cwd=folder, env=os.environ | variables, capture_output=True
         )
+    except FileNotFoundError:
+        raise UsageError("git is needed to compare with a revision, and is not on PATH") from None
     except (OSError, ValueError):
         return None
+    if done.returncode and b"safe.directory" in done.stderr:
+        raise UsageError(f"git refuses {folder}, which another user owns; see its safe.directory")
     return None if done.returncode else os.fsdecode(done.stdout).removesuffix("\n")
 
 

@@ -76,8 +76,11 @@ def serve() -> None:
     arguments = request["arguments"]
     sys.argv[:] = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *arguments]
     plugin = Plugin(tracker, control, request["ahead"], is_copy)
-    status = int(pytest.main(arguments, plugins=[plugin]))
-    sys.stdout.flush()
+    try:
+        status = int(pytest.main(arguments, plugins=[plugin]))
+        sys.stdout.flush()
+    except BrokenPipeError:
+        os._exit(141)  # Nobody reads the output any more.
     control.send(plugin.awaiting, {"status": status, "errors": plugin.errors})
     # Exit handlers still run, but freeing a large suite's objects would take a second.
     gc.freeze()

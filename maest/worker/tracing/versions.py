@@ -117,7 +117,9 @@ def nested_code(code: types.CodeType, prefix: str = "") -> Iterator[tuple[str, t
 def _load(entry: str) -> Version | None:
     try:
         with open(entry, "rb") as stream:
-            outline, source, code = marshal.loads(stream.read())
+            checksum, _, data = stream.read().partition(b"\n")
+        # Damaged code may still load, and would run in place of the user's.
+        outline, source, code = marshal.loads(data if checksum == digest(data).encode() else b"")
     except (OSError, EOFError, ValueError, TypeError):
         return None
     return Version(Outline(*outline), source, code)
@@ -126,8 +128,9 @@ def _load(entry: str) -> Version | None:
 def _save(entry: str, version: Version) -> None:
     folder, draft = os.path.dirname(entry), f"{entry}.{os.getpid()}"
     os.makedirs(folder, exist_ok=True)
+    data = marshal.dumps((tuple(version.outline), version.source, version.code))
     with open(draft, "wb") as stream:
-        stream.write(marshal.dumps((tuple(version.outline), version.source, version.code)))
+        stream.write(digest(data).encode() + b"\n" + data)
     os.replace(draft, entry)
     for stale in _newest_first(folder)[_VERSIONS_KEPT:]:
         os.remove(stale)
