@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 # Its line, its kind and a message.
 Found = tuple[int, str, str]
 
+_LONGEST_CONDITION = 100
+
 
 def in_flow(function: Function, flow: Flow) -> Iterator[Found]:
     for statement in flow.unreachable:
@@ -79,23 +81,33 @@ def on_paths(function: Function, flow: Flow, program: Program, seconds: float) -
                 and use.id not in named
             ):
                 named.add(use.id)
-                when = f" when {ast.unparse(conjunction(path.state.conditions))}" * bool(
-                    path.state.conditions
-                )
+                when = _brief(conjunction(path.state.conditions))
+                when = f" when {when}" if path.state.conditions else ""
                 yield use.lineno, "possibly_unbound", f"{use.id} has no value here{when}"
 
     choices = [n for n in own_nodes(*function.body) if isinstance(n, ast.If | ast.While)]
-    if _are_related(choices, flow):
-        found = Evaluation(function, program, time.process_time() + seconds, for_proof=True)
-        for node in choices if not found.cut_short else ():
-            is_switch = isinstance(node.test, ast.Constant | ast.Name)
-            is_defensive = isinstance(node.body[0], ast.Raise | ast.Assert)
-            if not (found.possible.get(node.test, True) or is_switch or is_defensive):
-                yield (
-                    node.lineno,
-                    "impossible_condition",
-                    f"{ast.unparse(node.test)} cannot hold here",
-                )
+    # A switch, and the guard of a `raise`, may well never hold.
+    tests = {
+        node.test: node.lineno
+        for node in choices
+        if not isinstance(node.test, ast.Constant | ast.Name)
+        and not isinstance(node.body[0], ast.Raise | ast.Assert)
+    }
+    if tests and _are_related(choices, flow):
+        deadline = time.process_time() + seconds
+        found = Evaluation(function, program, deadline, for_proof=True, doubted=tests)
+        for test, line in tests.items() if not found.cut_short else ():
+            if not found.possible.get(test, True):
+                yield line, "impossible_condition", f"{_brief(test)} cannot hold here"
+
+
+def _brief(condition: ast.expr) -> str:
+    """Its end is kept, as the last tests on a path are the nearest to the line."""
+    text = ast.unparse(condition)
+    if len(text) <= _LONGEST_CONDITION:
+        return text
+    end = text[-_LONGEST_CONDITION:]
+    return "... " + end[end.find(" and ") + 1 :]
 
 
 def _are_related(choices: list[ast.If | ast.While], flow: Flow) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import contextlib
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -96,7 +96,10 @@ class Evaluation:
         deadline: float,
         for_proof: bool = False,
         depth: int = 0,
+        doubted: Iterable[ast.expr] = (),
     ) -> None:
+        """It stops early once each of the `doubted` tests has proved possible."""
+        self._doubted = set(doubted)
         self.function = function
         self.types = {
             arg.arg: kind
@@ -143,6 +146,12 @@ class Evaluation:
         if len(self.paths) == MOST_PATHS:
             raise _TooLong(f"it has over {MOST_PATHS} paths")
         self.paths.append(path)
+
+    def _note_possible(self, test: ast.expr) -> None:
+        self.possible[test] = True
+        if self._doubted == {test}:
+            raise _TooLong("every condition in doubt can hold")
+        self._doubted.discard(test)
 
     def solve(self, conditions: tuple[ast.expr, ...], *wishes: Any) -> Any:
         """A model; None if there is none; or False if z3 cannot say."""
@@ -333,7 +342,7 @@ class Evaluation:
         value = self._value(test, state := state.fork())
         self.possible.setdefault(test, False)
         for taken in self._assuming(state, value, node):
-            self.possible[test] = True
+            self._note_possible(test)
             yield from self._block(body, taken)
         for skipped in self._assuming(state, negated(value), node):
             yield from self._block(otherwise, skipped)
@@ -399,7 +408,7 @@ class Evaluation:
             yield from self._block(node.orelse, skipped)
         for taken in self._assuming(state, test, node):
             if isinstance(node, ast.While):
-                self.possible[node.test] = True
+                self._note_possible(node.test)
             elif item:
                 self._assign(node.target, item, taken)
             for path in self._block(node.body, taken):

@@ -26,6 +26,7 @@ def analyze(
     *targets: StrPath,
     python: StrPath | None = None,
     cflags: str | Sequence[str] | None = None,
+    paths: bool = False,
     cluster: StrPath | None = None,
     root: StrPath = ".",
     on_message: Callable[[Message], None] | None = None,
@@ -39,7 +40,7 @@ def analyze(
             "python": python,
             "cflags": cflags,
         },
-    )
+    ).model_copy(update={"paths": paths})
     if cluster is not None:
         from .submitting import Listener, submit
 

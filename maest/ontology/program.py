@@ -99,6 +99,8 @@ class Job(Model):
     corpus: Corpus = Corpus()
     # Static testing only.
     static: bool = False
+    # Whether that includes each function's paths.
+    paths: bool = False
     earlier_faults: tuple[Candidate, ...] = ()
     # On a cluster: whose it is, the hash of its `Bundle`, and what an agent needs to run that.
     user: str = ""

@@ -8,6 +8,7 @@ from typing import ClassVar
 from ..analysis.process import analysed
 from ..cluster.sites import Site
 from ..ontology.analysis import Analyse, Analysis
+from ..ontology.capabilities import Capability
 from ..ontology.tasks import Result, Task, Work
 from ..society.member import Member, NotUnderstood
 from . import needs
@@ -21,21 +22,19 @@ class StaticTesting(Member):
     async def perform(self, task: Task) -> Result:
         if not isinstance(task.work, Analyse):
             raise NotUnderstood
-        job = task.brief.job
-        # In a job with dynamic testing, symbolic evaluation is the path tester's part.
-        kinds = [needs.ANOMALIES, needs.INSPECTION, *[needs.SYMBOLIC] * job.static]
-        anomalies, figures, *evaluated = await asyncio.gather(
-            *(
-                self.delegate(
-                    need.within(job.environment),
-                    task.brief,
-                    task.work,
-                    Analysis,
-                    needs.PATIENCE_SECONDS,
-                )
-                for need in kinds
+        job, work = task.brief.job, task.work
+
+        async def by(need: Capability) -> Analysis:
+            return await self.delegate(
+                need.within(job.environment), task.brief, work, Analysis, needs.PATIENCE_SECONDS
             )
-        )
+
+        # In a job with dynamic testing, symbolic evaluation is the path tester's part.
+        kinds = [needs.ANOMALIES, needs.INSPECTION, *[needs.SYMBOLIC] * job.paths]
+        anomalies, figures, *evaluated = await asyncio.gather(*map(by, kinds))
+        # The paths of a lone function are shown unasked.
+        if job.static and not evaluated and sum(bool(row.line) for row in figures.metrics) == 1:
+            evaluated = [await by(needs.SYMBOLIC)]
         evaluations = evaluated[0].evaluations if evaluated else ()
         return anomalies.model_copy(update={"metrics": figures.metrics, "evaluations": evaluations})
 
