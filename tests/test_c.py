@@ -117,6 +117,13 @@ def test_valid_arguments_raise_no_false_alarm_in_a_project(project):
         int is_hot(void) { if (sensor() > 50) return 1; return 0; }
         int lines(FILE *file) { int n = 0; while (fgetc(file) != EOF) n++; return n; }
         long where(const char *text) { return (long)text; }
+        static int *table;
+        void table_init(void) { static int slots[4]; table = slots; }
+        int table_get(unsigned at) { return table[at % 4]; }
+        size_t total(char **ws, int n) { size_t t = 0; while (n--) t += strlen(ws[n]); return t; }
+        int corner(int h, int w, int m[h][w]) { return m[h - 1][w - 1]; }
+        typedef struct { int is_text; union { int n; char *s; } u; } cell;
+        size_t width(const cell *c) { return strlen(c->u.s); }
         int main(void) { return 0; }
     """
     project.write("lib/shapes.c", source)
@@ -131,6 +138,17 @@ def test_valid_arguments_raise_no_false_alarm_in_a_project(project):
     coverage = outcome.report["coverage"]
     assert coverage["covered"] == coverage["branches"]
     assert_green(project, outcome)
+
+
+def test_the_other_version_is_built_with_the_present_flags(project):
+    for folder, limit in (("", 9), ("old/", 8)):
+        project.write(f"{folder}hdrs/limit.h", f"#define LIMIT {limit}\n")
+        source = b'/* caf\xe9 */\n#include "limit.h"\nint f(int n) { return n > LIMIT; }'
+        project.write(f"{folder}a.c").write_bytes(source)
+    entry = {"directory": str(project.root), "file": "a.c", "command": "cc -Ihdrs -c a.c"}
+    project.write("compile_commands.json", json.dumps([entry]))
+    outcome = project.test("a.c", "--against", "old", "--html", "report.html")
+    assert [fault["call"] for fault in outcome.report["faults"]] == ["f(9);"]
 
 
 def test_calls_are_confined(project):

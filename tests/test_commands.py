@@ -37,7 +37,7 @@ def test_a_command_cannot_write_in_the_project(project):
     ("entry", "message"),
     [
         ({"command": "no-such-program"}, "no program here"),
-        ({"command": "echo {x}"}, "no such parameter"),
+        ({"command": "echo {yaer}", "parameters": {"year": [1]}}, "no such parameter"),
         ({"command": "echo", "output": ""}, "the keys are"),
     ],
 )

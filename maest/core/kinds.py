@@ -49,6 +49,8 @@ class Kind:
     is_writable: bool = False
     # Whether the function may free it.
     is_owned: bool = False
+    # Whether it is rows of a length that another parameter gives, passed as one run of items.
+    is_flattened: bool = False
     # Whether the code may need more of it than is known, such as a buffer of no stated size.
     is_guessed: bool = False
 
@@ -57,6 +59,14 @@ class Kind:
         item = fields["item"] and cls.read(fields["item"])
         inner: dict[str, Any] = {"item": item, "members": tuple(map(cls.read, fields["members"]))}
         return cls(**fields | inner)
+
+    @functools.cached_property
+    def has_pointers(self) -> bool:
+        """Such as may not be null."""
+        if self.is_inline and self.item:
+            return self.item.has_pointers
+        is_pointer = self.form in ("text", "array") and not self.is_nullable
+        return is_pointer or any(member.has_pointers for member in self.members)
 
     @functools.cached_property
     def is_bytes(self) -> bool:

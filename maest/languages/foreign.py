@@ -85,13 +85,10 @@ class ForeignBench:
     async def _build(self, root: str, name: str) -> dict[str, Any]:
         job = self.job
         (folder := self._builds / name).mkdir(parents=True)
-        targets = [
-            os.path.relpath(t, job.root) if name != "own" and os.path.isabs(t) else t
-            for t in job.targets
-        ]
         request: dict[str, Any] = {
             "root": root,
-            "targets": targets,
+            "home": job.root,
+            "targets": job.targets,
             "flags": job.cflags,
             "folder": str(folder),
         }
@@ -133,6 +130,11 @@ class ForeignBench:
                 for d in json.loads((self._builds / name / "model.json").read_text())["definitions"]
             }
             for name in ("own", "other")
+        )
+        survey["problems"] += (
+            {"target": problem.target, "message": f"in the other version, {problem.message}"}
+            for problem in other.problems
+            if problem.message != "no such file or folder"
         )
         # If no function has changed, it may be their data.
         changed = {name for name, text in own.items() if old.get(name) != text} or own.keys()

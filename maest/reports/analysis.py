@@ -14,7 +14,7 @@ _MOST_COMPLEX, _MOST_PATHS = 5, 12
 
 def analysis_lines(report: AnalysisReport, shows_paths: bool) -> Iterator[Line]:
     functions = [row for row in report.metrics if row.line]
-    if shows_paths or len(report.evaluations) == 1:
+    if shows_paths or len(functions) == 1:
         yield from _paths(report, shows_paths)
     if functions:
         yield "complexity  size  coupling", BOLD

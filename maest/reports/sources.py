@@ -33,5 +33,10 @@ def source_of(file: SourceCoverage, root: Path) -> str | None:
     with contextlib.suppress(OSError):
         if file.digest and (path := root / file.file).is_file():
             data = path.read_bytes()
-            return decode_source(data) if hashlib.sha256(data).hexdigest() == file.digest else None
+            if hashlib.sha256(data).hexdigest() == file.digest:
+                return (
+                    data.decode("utf-8-sig", "replace")
+                    if path.suffix in (".c", ".h")
+                    else decode_source(data)
+                )
     return None

@@ -84,6 +84,10 @@ def anomaly_line(anomaly: Anomaly) -> str:
     return f"{near(anomaly.file)}:{anomaly.line}: {kind}: {anomaly.message} [{anomaly.id}]"
 
 
+def _in_a_line(call: str) -> str:
+    return printable("; ".join(line.removesuffix(";") for line in call.splitlines()), 120)
+
+
 def _worth_a_look(report: Report) -> Iterator[Line]:
     unconfirmed = [anomaly for anomaly in report.anomalies if not anomaly.confirmed_by]
     if report.worth_a_look or unconfirmed:
@@ -91,7 +95,7 @@ def _worth_a_look(report: Report) -> Iterator[Line]:
     for found in report.worth_a_look[:_MOST_LISTED]:
         yield f"  {near(found.file)}:{found.line}: {found.unit} {found.headline} [{found.id}]", ""
         if found.call:
-            call = printable("; ".join(found.call.splitlines()), 120)
+            call = _in_a_line(found.call)
             yield f"      {call} -> {printable(found.actual, 100)}", ""
     yield from ((f"  {anomaly_line(anomaly)}", "") for anomaly in unconfirmed[:_MOST_LISTED])
     if more := len(report.worth_a_look[_MOST_LISTED:]) + len(unconfirmed[_MOST_LISTED:]):
@@ -108,7 +112,7 @@ def _stopped(report: Report) -> Iterator[Line]:
         what = f"tried to {stop.detail}" if stop.kind != "lost" else "broke the worker"
         yield f"  {stop.unit} {what}", ""
         if stop.call:
-            yield f"      {printable('; '.join(stop.call.splitlines()), 120)}", ""
+            yield f"      {_in_a_line(stop.call)}", ""
     if more := stops[_MOST_STOPS:]:
         yield f"  and {len(more)} more, which --json lists", ""
     if limited := sorted({stop.unit for stop in report.stopped if stop not in stops}):

@@ -12,10 +12,18 @@ from .sources import Project
 
 
 def built(
-    root: str, targets: list[str], flags: list[str], folder: str, jobs: int, compiles: bool
+    root: str,
+    home: str,
+    targets: list[str],
+    flags: list[str],
+    folder: str,
+    jobs: int,
+    compiles: bool,
 ) -> dict[str, Any]:
     try:
-        build = Build(Program(Project(Path(root), targets, flags), Path(folder)), Path(folder))
+        build = Build(
+            Program(Project(Path(root), targets, flags, Path(home)), Path(folder)), Path(folder)
+        )
         survey = build.survey()
         if compiles and survey["units"]:
             build.compile(jobs)

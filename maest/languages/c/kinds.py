@@ -141,21 +141,28 @@ def value(type_: Any, depth: int = 0) -> Kind:
 def _record(type_: Any, depth: int) -> Kind:
     real = type_.get_canonical()
     fields = list(real.get_fields())
-    fields = fields[:1] if real.get_declaration().kind.name == "UNION_DECL" else fields
+    # What is not filled in stays zero, which may be a null pointer.
+    hides = any("*" in member.type.get_canonical().spelling for member in fields[1:])
+    hides &= (is_union := real.get_declaration().kind.name == "UNION_DECL")
+    fields = fields[:1] if is_union else fields
     depth = depth if len(fields) <= _MOST_MEMBERS_FOLLOWED else max(depth, _DEEPEST - 1)
     members = []
     for member in fields:
+        hides |= bool(member.spelling) and not member.spelling.isidentifier()
         if member.spelling.isidentifier() and not member.is_bitfield():
             try:
                 kind = value(member.type, depth)
             except Unsupported:
+                hides = True
                 continue
-            if kind.form == "int" and _EXTENT.fullmatch(member.spelling):
+            if kind.form == "int" and _DIMENSION.fullmatch(member.spelling):
                 kind = replace(kind, is_small=True, low=0)
             members.append(
                 replace(kind, name=member.spelling, offset=member.get_field_offsetof() // 8)
             )
-    return Kind("struct", spelling(type_), real.get_size(), members=_tied(members))
+    return Kind(
+        "struct", spelling(type_), real.get_size(), members=_tied(members), is_guessed=hides
+    )
 
 
 def _tied(members: list[Kind]) -> tuple[Kind, ...]:
@@ -271,6 +278,10 @@ def _parameter(type_: Any, name: str, use: Use, made: Container[str]) -> Kind:
         if target.kind.name == "VOID"
         else value(inner, 1)
     )
+    if item.size <= 0 and (target.kind.name != "VARIABLEARRAY" or not scalar(target.element_type)):
+        raise Unsupported(f"a {type_.spelling}")
+    if item.size <= 0:
+        return replace(usual, item=scalar(target.element_type), is_guessed=True, is_flattened=True)
     usual = replace(usual, item=item)
     if real.kind.name == "CONSTANTARRAY" and not (item.is_char and "string" in facts):
         return replace(usual, count=real.element_count)
@@ -298,7 +309,7 @@ def _pair(kinds: list[Kind], uses: Sequence[Use]) -> None:
     buffers = [
         at
         for at, k in enumerate(kinds)
-        if k.form in ("array", "text", "object") and k.item and k.count <= 1
+        if k.form in ("array", "text", "object") and k.item and k.count <= 1 and not k.is_flattened
     ]
     free = [at for at, k in enumerate(kinds) if k.form == "int" and k.size > 1]
 
@@ -327,7 +338,7 @@ def _pair(kinds: list[Kind], uses: Sequence[Use]) -> None:
         if (
             any(re.search(r"[*]|<<", index) for index in uses[buffer].indices)
             and not is_bound
-            and "multiplied" in use.facts
+            and any("multiplied" in uses[other].facts for other in free)
         ):
             return 0
         stem = re.sub(r"_?(len|length|size|sz|count|cap)$|^(n|num)_?", "", name.lower())

@@ -79,7 +79,7 @@ def meaningful(words: Sequence[str], folder: Path) -> list[str]:
     return found
 
 
-def _database(file: Path, root: Path) -> dict[Path, list[str]]:
+def _database(file: Path) -> dict[Path, list[str]]:
     try:
         entries, found = json.loads(file.read_text(encoding="utf-8-sig")), {}
         for entry in entries:
@@ -96,20 +96,38 @@ def _database(file: Path, root: Path) -> dict[Path, list[str]]:
 
 
 class Project:
-    def __init__(self, root: Path, targets: Sequence[str], flags: Sequence[str]) -> None:
-        self.root, self._flags = root, meaningful(flags, root)
-        places = [root / os.path.expanduser(target) for target in targets] or [root]
+    def __init__(
+        self, root: Path, targets: Sequence[str], flags: Sequence[str], home: Path
+    ) -> None:
+        """Another version is built as the one at `home` is, from its own files if it can."""
+
+        def moved(word: str) -> str:
+            flag, found, rest = (
+                word.partition(f"{home}/")
+                if not word.endswith(str(home))
+                else word.rpartition(str(home))
+            )
+            return f"{flag}{root / rest}" if found and (root / rest).exists() else word
+
+        self.root, self._flags = root, list(map(moved, meaningful(flags, home)))
+        places = [home / os.path.expanduser(target) for target in targets] or [home]
         homes = (
             p if p.name == DATABASE else p / n / DATABASE
-            for p in (*places, root)
+            for p in (*places, home)
             for n in ("", "build")
         )
-        found = next((home for home in homes if home.is_file()), None)
-        self._known = _database(found, root) if found else {}
+        found = next((file for file in homes if file.is_file()), None)
+        known = _database(found) if found else {}
+        self._known = {
+            root / file.relative_to(home) if file.is_relative_to(home) else file: list(
+                map(moved, own)
+            )
+            for file, own in known.items()
+        }
         self.sources: dict[Path, Source] = {}
         self.problems: list[tuple[str, str]] = []
         for target in targets or ["."]:
-            self._add(target)
+            self._add(target.replace(str(home), str(root), 1) if os.path.isabs(target) else target)
 
     def _add(self, target: str) -> None:
         where, _, name = (
@@ -122,6 +140,7 @@ class Project:
                 file
                 for file in self._known
                 if file.is_relative_to(folder)
+                and file.exists()
                 and not any(map(_NOT_THE_PRODUCT.fullmatch, file.relative_to(folder).parts))
             ]
             files = listed or list(product_files(folder)) or list(product_files(folder, ".h"))

@@ -43,6 +43,11 @@ class Contract:
     rows: list[Row] = field(default_factory=list)
 
     def admits(self, given: dict[str, Any]) -> bool:
+        """Beyond ASCII, Python and C do not agree on what a letter or a space is."""
+        if not all(value.isascii() for value in given.values() if isinstance(value, str)):
+            return False
+        if not self.requires:
+            return True
         try:
             with within_time():
                 return all(clause(given) for clause in self.requires)

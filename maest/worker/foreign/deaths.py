@@ -196,7 +196,7 @@ def _doubts(called: list[Function], steps: Steps, oracle: str) -> Iterator[str]:
 
 
 def _is_made_up(kind: Kind, depth: int) -> bool:
-    if kind.form == "struct":
+    if kind.form == "struct" and not kind.is_guessed:
         has_buffer = any(
             member.form in ("array", "text") and member.count != 1 for member in kind.members
         )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import difflib
 import os
 import re
 import shlex
@@ -108,10 +109,12 @@ class Command:
                 f"runs {program}, which is no program here;"
                 f" one in the project is named like ./{program.lstrip('./')}"
             )
-        if unknown := {n for word in words for n in _PLACE.findall(word)} - {
-            k.name for k in self.kinds
-        }:
-            raise self._bad(f"has {{{min(unknown)}}} in a command, and no such parameter")
+        names = [kind.name for kind in self.kinds]
+        for name in (n for word in words for n in _PLACE.findall(word) if n not in names):
+            for meant in difflib.get_close_matches(name.lower(), names, 1, 0.75):
+                raise self._bad(
+                    f"has {{{name}}} in a command, and no such parameter; is it {meant}?"
+                )
         return words
 
     def _read_examples(self, stated: Any) -> None:

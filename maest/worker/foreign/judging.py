@@ -88,7 +88,7 @@ class Judge:
         return all(
             contract.admits(self._given(step))
             for step in steps
-            if (contract := self.contracts.get(step.name)) and contract.requires
+            if (contract := self.contracts.get(step.name))
         )
 
     def suspects(self, cases: Sequence[Steps], shown: Mapping[int, bytes]) -> Iterator[int]:
@@ -304,22 +304,22 @@ class Judge:
         )
 
     def _leak(self, run: Run) -> Breach | None:
-        """Only where it has no way to keep what it allocated, or to hand that over."""
-        function = self._functions[run.steps[-1].name]
-        if not (run.leaks and function.is_tidy and len(run.steps) == 1):
+        """Only where nothing can keep what was allocated, and each object has been freed."""
+        called = [self._functions[step.name] for step in run.steps]
+        is_balanced = sum(bool(f.makes) for f in called) == sum(bool(f.ends) for f in called)
+        if not (
+            run.leaks
+            and is_balanced
+            and len(run.outcomes) == len(called)
+            and all(map(_keeps_nothing, called))
+        ):
             return None
-        is_closed = function.result.form in NUMBERS or not function.result.size
-        is_closed &= all(
-            k.form in NUMBERS or (k.form in ("text", "array") and k.item and k.item.form in NUMBERS)
-            for k in function.parameters
-        )
         # The C library keeps some things from their first use.
-        if not is_closed or not all(self._runner.run(run.steps).leaks for _ in range(2)):
+        if not all(self._runner.run(run.steps).leaks for _ in range(2)):
             return None
-        found = self._breach(
-            "memory", run, 0, Verdict("leaks memory", ""), "it allocates more than it frees"
-        )
-        return found._replace(cause=f"{function.unit}:leak")
+        verdict, last = Verdict("leaks memory", ""), len(called) - 1
+        found = self._breach("memory", run, last, verdict, "more is allocated than is freed")
+        return found._replace(cause=f"{called[-1].unit}:leak")
 
     def _difference(self, steps: Steps, run: Run, died: Breach | None) -> Breach | None:
         assert self._other
@@ -360,6 +360,24 @@ def _may_hang(steps: Steps, run: Run) -> bool:
     death = run.death
     return bool(
         death and _is_small(steps) and death.allocated < _SMALL_MEMORY and not death.is_recursive
+    )
+
+
+def _keeps_nothing(function: Function) -> bool:
+    def is_plain(kind: Kind) -> bool:
+        is_buffer = kind.form in ("text", "array") and kind.item and kind.item.form in NUMBERS
+        return bool(is_buffer) or kind.form in (*NUMBERS, "object", "fresh")
+
+    result = function.result
+    gives_none = (
+        result.form in NUMBERS or not result.size or (function.makes and function.through < 0)
+    )
+    counts_users = re.search("ref|retain|acquire|keep", function.bare, re.IGNORECASE)
+    return bool(
+        gives_none
+        and function.is_tidy
+        and not counts_users
+        and all(map(is_plain, function.parameters))
     )
 
 

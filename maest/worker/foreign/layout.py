@@ -104,6 +104,15 @@ def image(
         pointers.append((at, kind, ("" if form == "text" else 0) if value is None else value))
 
 
+def given_items(kind: Kind, value: Any) -> tuple[Any, ...]:
+    """The rest are zero. So an item with pointers is never left out, unless there is no telling."""
+    if isinstance(value, str) and kind.item and not kind.is_bytes:
+        raise Invalid
+    given, count = value.args if type(value) is Node else (), items_of(kind, value)
+    is_padded = kind.item and kind.item.has_pointers and not kind.is_guessed
+    return (*given, *[None] * (count if is_padded else kind.count == 1))[:count]
+
+
 def contents(
     kind: Kind, value: Any, at: int, memory: bytearray, pointers: list[tuple[int, Kind, Any]]
 ) -> None:
@@ -112,10 +121,10 @@ def contents(
     count, size = items_of(kind, value), kind.item.size
     if type(value) is str and kind.is_bytes:
         memory[at : at + min(len(value), count)] = value[:count].encode("latin-1")
-    elif type(value) is Node and value.kind == "list" and kind.form == "array":
-        for place, item in enumerate((*value.args, *[None] * (kind.count == 1))[:count]):
+    elif kind.form == "array" and (type(value) is int or getattr(value, "kind", "list") == "list"):
+        for place, item in enumerate(given_items(kind, value)):
             image(kind.item, item, at + place * size, memory, pointers)
-    elif value is not None and not (type(value) is int and kind.form == "array"):
+    elif value is not None:
         raise Invalid
 
 

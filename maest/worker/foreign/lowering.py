@@ -40,6 +40,7 @@ class Lowering:
             for name, f in functions.items()
             if all(k.form == "int" and not (k.avoids_zero or k.is_small) for k in f.parameters)
             and f.result.form != "struct"
+            and not f.opener
         }
 
     def code(self, steps: Steps) -> bytes:
@@ -102,7 +103,7 @@ def _outputs(function: Function, values: list[Any]) -> Iterator[tuple[int, Kind]
 def _contents(kind: Kind, value: Any, size: int) -> tuple[bytearray, list[Any]]:
     """A variant of a case has most of its values."""
     assert kind.item
-    given = len(value.args) + 1 if type(value) is Node else 0
+    given = len(layout.given_items(kind, value))
     memory, pointers = bytearray(min(size, given * kind.item.size)), list[Any]()
     layout.contents(kind, value, 0, memory, pointers)
     return memory, pointers

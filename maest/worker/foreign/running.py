@@ -71,7 +71,8 @@ class Runner:
         """One that `forgets` makes its goals count as new again. Raises `Invalid`."""
         whole, code = self.prepared(steps)
         found = Run(whole)
-        for letter, _, data in self.driver.run([code], SHOW | CAREFUL | FORGET * forgets, seconds):
+        records = list(self.driver.run([code], SHOW | CAREFUL | FORGET * forgets, seconds))
+        for letter, _, data in records:
             if letter == "G":
                 found.goals = frozenset(array("I", data))
             elif letter == "O":

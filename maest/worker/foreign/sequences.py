@@ -34,7 +34,7 @@ class Sequences:
             for record in {kind.record for kind in function.parameters} - {""}:
                 (self._enders if function.ends else self._users)[record].append(function)
         self._is_alone = {
-            name: not (f.opener or f.peers or f.stubs or any(k.record for k in f.parameters))
+            name: f.is_tidy and not (f.opener or any(k.record for k in f.parameters))
             for name, f in functions.items()
         }
 

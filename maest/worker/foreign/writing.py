@@ -144,7 +144,7 @@ class Writer:
             kind.is_writable or kind.is_owned or any(k.form == "end" for k in function.parameters)
         ):
             return string(value)
-        return self._buffer(kind, value)
+        return "(void *)" * kind.is_flattened + self._buffer(kind, value)
 
     def _buffer(self, kind: Kind, value: Any) -> str:
         """Declares it, and gives the pointer to it."""
@@ -170,7 +170,7 @@ class Writer:
         assert kind.item
         if isinstance(value, str) and (value or kind.form == "text"):
             return string(value[: layout.items_of(kind, value)])
-        items = value.args[: layout.items_of(kind, value)] if isinstance(value, Node) else ()
+        items = layout.given_items(kind, value)
         return "{" + (", ".join(self._initialiser(kind.item, item) for item in items) or "0") + "}"
 
     def _initialiser(self, kind: Kind, value: Any) -> str:
