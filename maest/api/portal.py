@@ -14,17 +14,17 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import NamedTuple
 
-from ..cluster.addresses import FACILITATOR
 from ..cluster.copies import read_bundle, synchronise
 from ..cluster.sites import translated
 from ..core.errors import MaestError, UsageError
 from ..ontology.bundles import PROJECT
-from ..ontology.jobs import Ending, Follow, JobLine, ListJobs, News, Submit
-from ..ontology.messages import Provider, Search
+from ..ontology.jobs import Ending, Follow, JobLine, News, Submit
+from ..ontology.messages import Provider
 from ..ontology.mutation_report import AnyReport
 from ..roles.client import Client
 from ..settings import new_job_id
 from ..store.accepted import FILE as ACCEPTED
+from .remote import agents_of, jobs_of
 from .submitting import Listener, report_from, sent
 from .uploads import TESTS_FOLDER, Request, Upload, job_of
 
@@ -53,10 +53,10 @@ class Portal:
         self._transferring = asyncio.Lock()
 
     async def agents(self) -> tuple[Provider, ...]:
-        return tuple((await self._client.request(Search(), FACILITATOR)).agents)
+        return await agents_of(self._client)
 
     async def jobs(self, last: int) -> tuple[JobLine, ...]:
-        return tuple((await self._client.request(ListJobs(last=last))).jobs)
+        return await jobs_of(self._client, last)
 
     async def news(self, job: str, seen: int) -> News:
         """Waits a moment, if there is none after what has been `seen`."""

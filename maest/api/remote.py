@@ -54,15 +54,21 @@ def _ask(cluster: StrPath, question: Callable[[Client], Awaitable[T]]) -> T:
     return host(main, patience=0)
 
 
+async def agents_of(client: Client) -> tuple[Provider, ...]:
+    return tuple((await client.request(Search(), FACILITATOR)).agents)
+
+
+async def jobs_of(client: Client, last: int) -> tuple[JobLine, ...]:
+    return tuple((await client.request(ListJobs(last=last))).jobs)
+
+
 def agents(cluster: StrPath) -> tuple[Provider, ...]:
     """Who is there."""
-    found: tuple[Provider, ...] = _ask(cluster, lambda c: c.request(Search(), FACILITATOR)).agents
-    return found
+    return _ask(cluster, agents_of)
 
 
 def jobs(cluster: StrPath, last: int = 20) -> tuple[JobLine, ...]:
-    found: tuple[JobLine, ...] = _ask(cluster, lambda c: c.request(ListJobs(last=last))).jobs
-    return found
+    return _ask(cluster, lambda client: jobs_of(client, last))
 
 
 def cancel(job: str, cluster: StrPath) -> None:

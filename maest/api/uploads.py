@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import hashlib
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -22,6 +23,8 @@ from ..settings import MOST_JOBS, analysis_job_for, job_for, mutation_job_for, s
 
 TESTS_FOLDER = "maest-tests"
 _SUFFIXES = {"python": ".py", "csv": ".csv", "toml": ".toml"}
+# Started once. Its folders are still listed for each upload, so a new package is seen.
+_interpreter = functools.cache(Interpreter.of)
 
 
 class Upload(NamedTuple):
@@ -51,7 +54,7 @@ def job_of(
     if stated and request.command != "test":
         raise UsageError("a specification is for generating tests; leave it out")
     digests = {name: hashlib.sha256(data).hexdigest() for name, data in files.items()}
-    packages = Interpreter.of(python).packages()[0]
+    packages = _interpreter(python).packages()[0]
     # The written tests say for themselves where the code is.
     roots = ["src"] * any(name.startswith("src/") for name in files) + ["."]
     # The bundle's own checks come before any file is written.
