@@ -289,7 +289,7 @@ def test_branch_coverage_is_the_same_as_under_pytest(project):
         ("def test_it(): pass", ["-k", "it"], 2, "pytest's own go after --"),
         ("def test_it(): pass", ["--budget", "-1"], 2, "budget is -1"),
         ("def test_it(): pass", ["--replay"], 2, "no finished run"),
-        ("def test_it(): pass", ["--junit", "test_it.py"], 2, "not JUnit XML"),
+        ("def test_it(): pass", ["--junit", "test_it.py"], 2, "not a report as maest wrote it"),
         ("def test_it(): pass", ["--", "-n", "2"], 0, "1 passed"),
         ("def test_it(): pass", ["--", "--collect-only"], 0, "1 test collected"),
         ("import os; os._exit(9)", [], 3, "ended unexpectedly"),

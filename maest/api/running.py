@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
@@ -70,6 +71,5 @@ def run(
         from .suite_jobs import SuiteJobs
 
         suite_jobs = SuiteJobs(project, given, pytest_arguments, on_progress, on_message)
-        if coverage:
-            suite_jobs.measure_coverage()
-        return suite_jobs.run(collector, start, changed, replay, watch)
+        with suite_jobs.measuring_coverage() if coverage else contextlib.nullcontext():
+            return suite_jobs.run(collector, start, changed, replay, watch)

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import contextlib
+import fcntl
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
@@ -17,7 +18,7 @@ from ..ontology.program import Job, SuiteRequest
 from ..ontology.report import RunReport
 from ..sandbox.collector import Collector
 from ..settings import MOST_JOBS, suite_job_for
-from ..store.database import state_folder
+from ..store.database import STATE_FOLDER, state_folder
 from ..store.jobs import Jobs
 from .host import host
 
@@ -42,10 +43,21 @@ class SuiteJobs:
         self._store = Jobs(root)
         self._coverage: Path | None = None
 
-    def measure_coverage(self) -> None:
-        self._coverage = state_folder(self._root) / "coverage.xml"
+    @contextlib.contextmanager
+    def measuring_coverage(self) -> Iterator[None]:
+        """One run at a time: two would share this file, and pytest-cov's own."""
+        self._coverage = self._root / STATE_FOLDER / "coverage.xml"
         is_asked = any(word.partition("=")[0] == "--cov" for word in self._arguments)
         self._arguments += (*["--cov"] * (not is_asked), f"--cov-report=xml:{self._coverage}")
+        with contextlib.ExitStack() as stack:
+            try:
+                lock = stack.enter_context((state_folder(self._root) / "coverage.lock").open("a"))
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                raise UsageError("another run is measuring coverage here; wait for it") from None
+            except OSError as error:
+                raise UsageError(f"cannot keep {self._coverage}: {error.strerror}") from None
+            yield
 
     def run(
         self,

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core.text import printable
-from ..reports import formats, styles
+from ..reports import styles
+from .outputs import write_report
 
 if TYPE_CHECKING:
     from ..api.serving import Machine
@@ -77,7 +78,7 @@ def agents(options: Namespace) -> int:
 
     found = remote.agents(options.cluster)
     if options.json:
-        formats.write("json", Providers(agents=found), Path(options.json))
+        write_report("json", Providers(agents=found), Path(options.json))
     width = max((len(one.name) for one in found), default=0)
     for one in sorted(found, key=lambda one: (one.name.partition("@")[2], one.name)):
         skills = (f"{s} ({p})" if p else s for s, p in skills_of(one).items())

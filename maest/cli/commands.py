@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from ..core.errors import UsageError
 from ..core.text import counted, printable
 from ..reports import styles
-from .outputs import deliver, present
+from .outputs import deliver, present, seal_pytests
 
 if TYPE_CHECKING:
     from ..ontology.jobs import Progress
@@ -59,6 +59,7 @@ def analyze(options: Namespace) -> int:
         *options.targets,
         python=options.python,
         cflags=options.cflags,
+        paths=options.paths,
         cluster=options.cluster,
         on_message=trace,
     )
@@ -100,28 +101,36 @@ def run(options: Namespace) -> int:
         # pytest's own has all that its plugins add.
         junit, options.junit = options.junit, None
 
+    def seal() -> None:
+        if junit:
+            seal_pytests(Path(junit))
+
     def show_and_wait(result: RunReport) -> None:
+        seal()
         deliver(result, options)
         styles.show([("Watching for changes; Ctrl-C stops.", "")])
 
-    result = running.run(
-        *["-x"] * options.exitfirst,
-        *[f"--junit-xml={junit}"] * bool(junit),
-        *options.pytest_arguments,
-        changed=options.changed,
-        coverage=bool(options.cobertura),
-        budget=options.budget,
-        replay=options.replay,
-        python=options.python,
-        jobs=options.jobs,
-        seed=options.seed,
-        cluster=options.cluster,
-        env=options.env,
-        read=options.read,
-        watch=show_and_wait if options.watch else None,
-        on_progress=_say if options.cluster is None else _say_plainly,
-        on_message=_trace if options.trace else None,
-    )
+    try:
+        result = running.run(
+            *["-x"] * options.exitfirst,
+            *[f"--junit-xml={junit}"] * bool(junit),
+            *options.pytest_arguments,
+            changed=options.changed,
+            coverage=bool(options.cobertura),
+            budget=options.budget,
+            replay=options.replay,
+            python=options.python,
+            jobs=options.jobs,
+            seed=options.seed,
+            cluster=options.cluster,
+            env=options.env,
+            read=options.read,
+            watch=show_and_wait if options.watch else None,
+            on_progress=_say if options.cluster is None else _say_plainly,
+            on_message=_trace if options.trace else None,
+        )
+    finally:
+        seal()
     if not options.watch:
         deliver(result, options)
     return result.exit_status

@@ -6,6 +6,7 @@ import argparse
 import contextlib
 import gc
 import os
+import select
 import signal
 import sys
 import traceback
@@ -48,18 +49,30 @@ def main(arguments: Sequence[str]) -> int:
         name = options.command.replace("-", "_")
         status: int = (getattr(commands, name, None) or getattr(cluster_commands, name))(options)
     except UsageError as error:
-        print(f"maest: {error}", file=sys.stderr)
-        return 2
+        return _ending(f"maest: {error}", 2)
     except KeyboardInterrupt:
-        print("maest: interrupted", file=sys.stderr)
-        return 130
+        return _ending("maest: interrupted", 130)
     except BrokenPipeError:
         return 128 + signal.SIGPIPE
     except Exception as error:
+        # pytest has the same output, and ends when nobody reads it.
+        if isinstance(error, MaestError) and _is_unread():
+            return 128 + signal.SIGPIPE
         cause = error if isinstance(error, MaestError | OSError) else traceback.format_exc()
-        print(f"maest failed, which says nothing about your code: {cause}", file=sys.stderr)
-        return 3
+        return _ending(f"maest failed, which says nothing about your code: {cause}", 3)
     return status
+
+
+def _ending(message: str, status: int) -> int:
+    with contextlib.suppress(OSError):
+        print(message, file=sys.stderr)
+    return status
+
+
+def _is_unread() -> bool:
+    """Whether standard output is a pipe whose reader has gone."""
+    (poll := select.poll()).register(1, 0)
+    return any(events & (select.POLLERR | select.POLLHUP) for _, events in poll.poll(0))
 
 
 def run() -> NoReturn:

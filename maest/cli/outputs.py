@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import errno
 import os
 from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core.errors import UsageError
-from ..reports import formats, styles
+from ..core.errors import MaestError, UsageError
+from ..reports import formats, seals, styles
+from ..store.files import write_whole
 
 if TYPE_CHECKING:
     from ..ontology.model import Model
@@ -25,11 +27,40 @@ def check_destinations(options: Namespace) -> None:
     taken: dict[Path, str] = {}
     inputs = {Path(file).resolve() for file in getattr(options, "files", ())}
     for name, path in _destinations(options).items():
-        formats.check_destination(name, path, (options.command, name) == ("run", "junit"))
+        formats.check_destination(name, path)
         if path.resolve() in inputs:
             raise UsageError(f"--{name} {path} is one of the files to record; choose another name")
         if (other := taken.setdefault(path.resolve(), name)) != name:
             raise UsageError(f"--{other} and --{name} both name {path}; give each its own file")
+
+
+def write_report(name: str, result: Model, path: Path) -> None:
+    try:
+        _write(path, formats.rendered(name, result, Path.cwd()))
+    except OSError as error:
+        raise MaestError(f"cannot write --{name} {path}: {error.strerror}") from None
+
+
+def seal_pytests(path: Path) -> None:
+    """The JUnit file that pytest wrote for maest, which may then be replaced while unedited."""
+    if path.is_file():
+        text = path.read_text(encoding="utf-8", errors="replace")
+        if text.rstrip().endswith("</testsuites>"):
+            _write(path, seals.sealed(f"{text}<!-- {seals.BLANK} -->\n"))
+
+
+def _write(path: Path, data: bytes) -> None:
+    """Whole or not at all, wherever a file can be put in the old one's place."""
+    is_stream = path.exists() and not path.is_file()
+    if not is_stream and str(path.parent) not in ("/dev", "/dev/fd", "/proc/self/fd"):
+        try:
+            write_whole(path.resolve(), data)
+            return
+        except OSError as error:
+            # The file is a mount, or writable in a folder that is not.
+            if error.errno not in (errno.EBUSY, errno.EACCES, errno.EPERM, errno.EROFS):
+                raise
+    path.write_bytes(data)
 
 
 def deliver(result: AnyReport, options: Namespace) -> None:
@@ -59,6 +90,6 @@ def present(result: Model, options: Namespace, lines: Iterable[styles.Line]) -> 
         # The user may have put something there while the job ran.
         check_destinations(options)
         for name, path in _destinations(options).items():
-            formats.write(name, result, path)
+            write_report(name, result, path)
     finally:
         styles.show(lines)

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import json
 import sqlite3
+import zlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -45,8 +47,9 @@ def database_path(root: Path) -> Path:
 def state_folder(root: Path) -> Path:
     """Made if need be."""
     (folder := root / STATE_FOLDER).mkdir(exist_ok=True)
-    with contextlib.suppress(FileExistsError), (folder / ".gitignore").open("x") as file:
-        file.write("*\n")
+    # A full disk leaves it empty, and must not keep what is stored from being read.
+    with contextlib.suppress(OSError), (folder / ".gitignore").open("a") as file:
+        file.write("*\n" * (file.tell() == 0))
     return folder
 
 
@@ -65,7 +68,7 @@ def transaction(root: Path, writing: bool = True) -> Iterator[sqlite3.Connection
             database.execute("COMMIT")
     except (OSError, sqlite3.OperationalError) as error:
         raise UsageError(f"cannot keep jobs in {path}: {error}") from None
-    except sqlite3.DatabaseError as error:
+    except (sqlite3.DatabaseError, zlib.error, json.JSONDecodeError) as error:
         raise UsageError(f"{path} is damaged ({error}); move it away to start afresh") from None
 
 

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import fcntl
 import hashlib
 import itertools
 import os
-import secrets
+import shutil
 import sys
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from ..core.errors import UsageError
 
@@ -68,9 +70,38 @@ def write_sealed(path: Path, text: str) -> None:
 def write_whole(path: Path, data: bytes) -> None:
     """A reader, or a crash, sees the old file or the new one."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
-    try:
-        draft.write_bytes(data)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    # One name, so that the next write takes over what a killed one left. Watchers ignore a `~`.
+    with _held(draft := path.with_name(f".{path.name}.maest~")) as file:
+        try:
+            file.truncate(0)
+            file.write(data)
+            file.flush()
+            with contextlib.suppress(OSError):
+                shutil.copymode(path, draft)
+            draft.replace(path)
+        except OSError as error:
+            draft.unlink(missing_ok=True)
+            raise OSError(error.errno, error.strerror, str(path)) from None
+
+
+@contextlib.contextmanager
+def _held(draft: Path) -> Iterator[BinaryIO]:
+    """Writers take turns; the one before may have renamed the file that was waited for."""
+    while True:
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+        file = open(descriptor, "wb")  # noqa: SIM115
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if _is_at(descriptor, draft):
+                yield file
+                return
+        finally:
+            # After a failed write, closing would fail again and hide which file it was.
+            with contextlib.suppress(OSError):
+                file.close()
+
+
+def _is_at(descriptor: int, path: Path) -> bool:
+    with contextlib.suppress(FileNotFoundError):
+        return os.path.samestat(os.fstat(descriptor), path.stat())
+    return False

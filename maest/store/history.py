@@ -22,6 +22,7 @@ PROVISIONAL = "mutation"
 # The weight of the latest run in a test's failure rate.
 _RECENCY = 0.3
 _FORGOTTEN_AFTER_SECONDS = 180 * 86400
+_REPORTS_KNOWN = 10_000
 
 
 class Standing(NamedTuple):
@@ -115,6 +116,11 @@ def add_results(database: sqlite3.Connection, results: Iterable[Result]) -> None
         f" failure_rate = failure_rate * {1 - _RECENCY} + excluded.failure_rate",
         ((*result, _RECENCY * (result.outcome in FAILURES), now) for result in results),
     )
+    # Tests whose ids differ in every run would otherwise pile up.
+    gone, cutoff = "FROM tests WHERE ran < ?", (now - _FORGOTTEN_AFTER_SECONDS,)
+    for table in ("passes", "coverage"):
+        database.execute(f"DELETE FROM {table} WHERE test IN (SELECT id {gone})", cutoff)
+    database.execute(f"DELETE {gone}", cutoff)
 
 
 def add_passes(
@@ -129,10 +135,6 @@ def add_passes(
     database.executemany(
         "INSERT INTO passes VALUES (?, ?, ?, ?)", ((t, *p[:3]) for t, p in passes.items())
     )
-    # Tests whose ids differ in every run would otherwise pile up.
-    gone = "SELECT id FROM tests WHERE ran < ?"
-    cutoff = (time.time() - _FORGOTTEN_AFTER_SECONDS,)
-    database.execute(f"DELETE FROM passes WHERE test IN ({gone})", cutoff)
     database.execute(
         "DELETE FROM facts"
         " WHERE digest NOT IN (SELECT facts FROM passes UNION SELECT shared FROM passes)"
@@ -146,6 +148,10 @@ def add_coverage(database: sqlite3.Connection, coverage: Iterable[FileCoverage])
 
 def is_new_report(database: sqlite3.Connection, digest: str, job: str) -> bool:
     """From now on it is not."""
+    database.execute(
+        "DELETE FROM recorded WHERE rowid <= (SELECT max(rowid) FROM recorded) - ?",
+        (_REPORTS_KNOWN,),
+    )
     return (
         database.execute("INSERT OR IGNORE INTO recorded VALUES (?, ?)", (digest, job)).rowcount > 0
     )

@@ -15,9 +15,12 @@ from ..core.goals import Rank
 from ..ontology.evidence import REPLAYED, Candidate
 from ..ontology.mutation_report import MutationReport
 from ..ontology.report import Report, RunReport
+from .cache import prune_cache
 from .database import database_path, transaction
 
 _JOBS_REMEMBERED = 30
+# Of each command. What is learnt from a run is kept apart from its job.
+JOBS_KEPT, BYTES_KEPT = 100, 50 << 20
 
 StoredReport = Report | RunReport | MutationReport
 R = TypeVar("R", Report, RunReport, MutationReport)
@@ -42,6 +45,19 @@ def insert_job(
     started = datetime.datetime.now(datetime.timezone.utc).isoformat()
     row = job, command, started, json.dumps(arguments), report and _packed(report)
     database.execute("INSERT INTO jobs VALUES (?, ?, ?, ?, ?)", row)
+    _prune(database)
+
+
+def _prune(database: sqlite3.Connection) -> None:
+    """Jobs with no report are counted apart, so that they never push out one that has."""
+    database.execute(
+        "DELETE FROM jobs WHERE rowid IN (SELECT job FROM ("
+        " SELECT job, row_number() OVER alike AS place, sum(size) OVER alike AS total"
+        " FROM (SELECT rowid AS job, command, length(report) AS size FROM jobs)"
+        " WINDOW alike AS (PARTITION BY command, size IS NULL ORDER BY job DESC)"
+        ") WHERE place > ? OR (place > 1 AND total > ?))",
+        (JOBS_KEPT, BYTES_KEPT),
+    )
 
 
 def _packed(report: StoredReport) -> bytes:
@@ -55,6 +71,7 @@ class Jobs:
     def begin(self, job: str, command: str, arguments: Sequence[str]) -> None:
         with transaction(self._root) as database:
             insert_job(database, job, command, arguments)
+        prune_cache(self._root)
 
     def finish(self, report: R, seconds: float) -> R:
         """A report that cannot be stored is still given back, and says so."""
@@ -64,6 +81,7 @@ class Jobs:
                 database.execute(
                     "UPDATE jobs SET report = ? WHERE id = ?", (_packed(report), report.job)
                 )
+                _prune(database)
         except UsageError as error:
             return report.model_copy(update={"undone": (*report.undone, str(error))})
         return report
@@ -79,7 +97,7 @@ class Jobs:
                 " AND ? IN ('', command) ORDER BY started DESC LIMIT ?",
                 (len(id_prefix), id_prefix, finished, command, min(most, 1 << 32)),
             ).fetchall()
-        return [_record(*row) for row in rows]
+            return [_record(*row) for row in rows]
 
     def latest_mutation(self) -> MutationReport | None:
         reports = (record.report for record in self.latest(1, finished=True, command="mutate"))
@@ -113,7 +131,9 @@ def _record(
     job: str, command: str, started: str, arguments: str, packed: bytes | None
 ) -> JobRecord:
     model = Report if command == "test" else MutationReport if command == "mutate" else RunReport
-    report = model.model_validate_json(zlib.decompress(packed)) if packed else None
-    return JobRecord(
-        job, command, datetime.datetime.fromisoformat(started), json.loads(arguments), report
-    )
+    try:
+        report = model.model_validate_json(zlib.decompress(packed)) if packed else None
+        when = datetime.datetime.fromisoformat(started)
+    except (ValueError, TypeError, zlib.error):
+        raise sqlite3.DatabaseError(f"job {job} is unreadable, or from a newer maest") from None
+    return JobRecord(job, command, when, json.loads(arguments), report)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shutil
 import subprocess
 from collections import defaultdict
 from dataclasses import dataclass
@@ -35,8 +36,10 @@ def pasts(root: Path) -> dict[str, Past] | None:
     """By each file's present name. None outside a git repository."""
     # Only a rename with no edit is followed: the others need contents, which a clone may lack.
     listing = "--name-status", "-M100%", "--relative", "-z"
+    # The oldest commit of a shallow clone seems to add, and so perhaps to fix, every file.
+    whole = ["--min-parents=1"] * _is_shallow(root)
     log = _git(
-        root, "log", f"-n{_MOST_COMMITS}", "--no-merges", "--no-show-signature",
+        root, "log", f"-n{_MOST_COMMITS}", "--no-merges", "--no-show-signature", *whole,
         f"--format={_COMMIT}%s", *listing, "--", ".",
     )  # fmt: skip
     if not log:
@@ -62,6 +65,22 @@ def pasts(root: Path) -> dict[str, Past] | None:
             past.fault_history += is_fix * share * _FIX_DECAY**age
             past.severity = max(past.severity, is_grave * _FIX_DECAY**age)
     return found
+
+
+def gap_in_history(root: Path) -> str:
+    """Why a repository's past counts only in part, or not at all."""
+    if _is_shallow(root):
+        return (
+            "this clone is shallow, so older changes and fixes do not count; git fetch --unshallow"
+        )
+    if (root / ".git").exists() and not _git(root, "rev-parse", "--git-dir"):
+        cause = "cannot read this repository" if shutil.which("git") else "is not on PATH"
+        return f"git {cause}, so changes and fixes do not count"
+    return ""
+
+
+def _is_shallow(root: Path) -> bool:
+    return _git(root, "rev-parse", "--is-shallow-repository").strip() == "true"
 
 
 def _git(root: Path, *arguments: str) -> str:

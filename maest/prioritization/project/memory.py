@@ -35,8 +35,9 @@ def load(database: sqlite3.Connection | None, name: str) -> dict[str, Any]:
     data = database and read_knowledge(database, name)
     try:
         return unpack(data) if data else {}
-    except (zipfile.BadZipFile, ValueError, LookupError, EOFError) as error:
-        raise sqlite3.DatabaseError(f"{name}: {error}") from None
+    except (zipfile.BadZipFile, ValueError, LookupError, EOFError, TypeError, RuntimeError):
+        # numpy's own words would advise loading it as a pickle.
+        raise sqlite3.DatabaseError(f"{name!r} is unreadable") from None
 
 
 def store(database: sqlite3.Connection, name: str, fields: Mapping[str, Any]) -> None:

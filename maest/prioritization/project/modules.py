@@ -11,6 +11,7 @@ from ...core.text import printable
 from ...ontology.learning import Blame, PredictProneness, Risks
 from ...ontology.program import Job
 from ...ontology.rankings import Profile, RiskReport
+from ...ontology.reasoning import Doubt
 from ...ontology.statements import names
 from ...ontology.suite import Learned
 from ...store.database import transaction
@@ -19,6 +20,7 @@ from ..agents import plausibility
 from ..agents.modules import ModuleAgents, Proneness
 from ..arrays import Columns
 from ..explaining import module_risks, profile
+from .commits import gap_in_history
 from .course import note_run
 from .memory import FIGURES, load, reading, store_memory, wake
 
@@ -56,7 +58,9 @@ class ProjectModules:
         with reading(self._root) as database:
             covered = covered_files(database) if database else []
         proneness = self._measure(covered)
+        gap = gap_in_history(self._root)
         warnings = (
+            *[Doubt(kind="learning", subject="", message=gap)] * bool(gap),
             *plausibility.missing_modules(
                 self._job.statements, list(self._figures), self._root, covered
             ),
