@@ -10,6 +10,7 @@ import signal
 import sqlite3
 import subprocess
 import sys
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -26,6 +27,7 @@ from maest.store import cache, jobs
 from maest.store.database import database_path, state_folder, transaction
 from maest.store.files import write_whole
 from maest.store.history import Result, add_results, read_history, read_standings
+from maest.store.scratch import own_scratch
 
 
 def finished(root, job, command="run"):
@@ -164,6 +166,20 @@ def test_killed_writers_leave_one_draft_which_the_next_takes_over(tmp_path):
         seen = threads.map(lambda data: write_whole(file, data) or file.read_bytes(), contents)
         assert set(seen) <= set(contents)
     assert os.listdir(tmp_path) == ["file"]
+
+
+def test_the_scratch_of_a_killed_command_goes_and_that_of_a_live_one_stays(tmp_path, monkeypatch):
+    script = "import os, maest.store.scratch as s\nwith s.own_scratch(): os.kill(os.getpid(), 9)"
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    (tmp_path / "maest-mine").mkdir()
+    with own_scratch():
+        for _ in range(2):
+            subprocess.run([sys.executable, "-c", script], env=os.environ | {"TMPDIR": tmp_path})
+        assert len(os.listdir(tmp_path)) == 3
+        assert os.path.isdir(tempfile.gettempdir())
+    with own_scratch():
+        pass
+    assert os.listdir(tmp_path) == ["maest-mine"]
 
 
 def test_a_report_that_does_not_fit_leaves_the_earlier_one(tmp_path):

@@ -16,6 +16,8 @@ from typing import NoReturn
 from ..core.errors import MaestError, UsageError
 from .options import parser as make_parser
 
+_LOCAL_JOBS = "test", "run", "mutate", "analyze", "risk"
+
 
 def _options(arguments: list[str]) -> argparse.Namespace:
     parser = make_parser()
@@ -43,11 +45,14 @@ def _options(arguments: list[str]) -> argparse.Namespace:
 def main(arguments: Sequence[str]) -> int:
     options = _options(list(arguments))
     try:
+        from ..store.scratch import own_scratch
         from . import cluster_commands, commands, outputs
 
         outputs.check_destinations(options)
         name = options.command.replace("-", "_")
-        status: int = (getattr(commands, name, None) or getattr(cluster_commands, name))(options)
+        command = getattr(commands, name, None) or getattr(cluster_commands, name)
+        with own_scratch() if name in _LOCAL_JOBS else contextlib.nullcontext():
+            status: int = command(options)
     except UsageError as error:
         return _ending(f"maest: {error}", 2)
     except KeyboardInterrupt:
