@@ -19,6 +19,7 @@ from typing import Any, NoReturn
 
 from ...core.text import printable
 from ..hooks import unwatched, watch_file_tests
+from .probing import find_libraries_without_ldconfig, is_probing
 
 CRASH_SIGNALS = {signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL}
 OUTPUT_LIMIT = 1 << 20
@@ -86,6 +87,7 @@ class Guard:
                 with unwatched:
                     checks[event](event, args)
 
+        find_libraries_without_ldconfig()
         sys.addaudithook(audit)
         watch_file_tests(self._test)
         sys.stdin = _Input(self)
@@ -106,9 +108,12 @@ class Guard:
         self.wrote = False
 
     def refuse(self, action: str) -> NoReturn:
-        self.attempts.append(printable(action))
-        if self.importing:
-            self.culprits.append(_nearest_module_outside_stdlib())
+        # A probe is refused too, but does no harm when the written tests import the module. In a
+        # case it counts, since the answer that the test would assert may be another unconfined.
+        if not ((self.importing or is_importing()) and is_probing()):
+            self.attempts.append(printable(action))
+            if self.importing:
+                self.culprits.append(_nearest_module_outside_stdlib())
         raise PermissionError(errno.EACCES, f"maest blocked an attempt to {action}")
 
     def _open(self, _: str, args: tuple[Any, ...]) -> None:
@@ -175,6 +180,9 @@ class Guard:
         name = os.fsdecode(args[0]).removeprefix("file:").partition("?")[0]
         if name not in ("", ":memory:"):
             self._write(_resolved(name))
+        elif not self.importing and _nearest_module_outside_stdlib().startswith("django.db."):
+            # It has no tables here, and pytest-django forbids it to the written tests.
+            self.refuse("use Django's database")
 
     def _socket(self, _: str, args: tuple[Any, ...]) -> None:
         # Wrapping one end of a socketpair, as asyncio does, raises the same event.

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from ...core.breaches import DOUBTFUL, Breach
 from ...core.cases import Steps, encode, ref
 from ..program.loading import resolve
+from ..program.proxies import plain
 from ..program.shapes import Fit
 from ..running import Run, is_deliberate, message_of
 from . import inputs
@@ -37,9 +38,9 @@ def _has_mutable_default(steps: Steps) -> bool:
         f for one in called for f in (vars(one).values() if isinstance(one, type) else [one])
     ]
     return any(
-        isinstance(d, list | dict | set) and d
+        isinstance(plain(d), list | dict | set) and d
         for f in functions
-        for d in getattr(f, "__defaults__", None) or ()
+        for d in getattr(plain(f), "__defaults__", None) or ()
     )
 
 

@@ -8,6 +8,7 @@ from collections import defaultdict
 from typing import Any
 
 from .catalog import Catalog, member
+from .proxies import plain
 from .units import Unit
 
 # `x.get(...)` is far more often a dict's method than that of a class in the program.
@@ -33,7 +34,7 @@ def call_graph(catalog: Catalog) -> dict[Unit, list[Unit]]:
             local |= {n.id for n in nodes if isinstance(n, ast.Name) and type(n.ctx) is ast.Store}
             called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
             for node in nodes:
-                found = _meaning(node, names, local, cls)
+                found = plain(_meaning(node, names, local, cls))
                 if found is None and isinstance(node, ast.Attribute):
                     candidates = methods.get((unit.module, node.attr), [])
                     if len(candidates) == 1 and id(node) in called:
@@ -56,7 +57,7 @@ def _meaning(node: ast.AST, names: dict[str, Any], local: set[str], cls: type | 
         case ast.Attribute(ast.Call(ast.Name("super")), name) if cls:
             return next((vars(base)[name] for base in cls.__mro__[1:] if name in vars(base)), None)
         case ast.Attribute(value, name):
-            owner = _meaning(value, names, local, cls)
+            owner = plain(_meaning(value, names, local, cls))
             if isinstance(owner, type):
                 return member(owner, name)
             if isinstance(owner, types.ModuleType):

@@ -17,6 +17,7 @@ from ...core.cases import Node, is_name
 from .loading import resolve
 from .naming import is_private, name_of, public_name
 from .operations import REFLECTED, SPECIAL_METHODS, Operation, Parameter, Signature
+from .proxies import is_lazy, raises_when_asked, without_lazy
 from .shapes import ANY, CALLABLE, DICT, INT, STR, Shape
 from .signatures import Signatures
 from .units import Source, Unit
@@ -85,7 +86,7 @@ class Catalog:
         imported = (
             v
             for name in self.sources
-            for v in vars(sys.modules[name]).values()
+            for v in without_lazy(vars(sys.modules[name])).values()
             if isinstance(v, type)
         )
         # Classes from the package's other modules.
@@ -331,7 +332,8 @@ def _inherited(cls: type) -> Iterator[tuple[str, Any, type]]:
         for name, found in list(vars(base).items()):
             if name not in seen and is_name(name):
                 seen.add(name)
-                yield name, found, base
+                if not is_lazy(found):
+                    yield name, found, base
 
 
 def _defined(source: Source, qualname: str) -> Any:
@@ -341,6 +343,8 @@ def _defined(source: Source, qualname: str) -> Any:
         if isinstance(found, type) and part.startswith("__") and not part.endswith("__"):
             part = f"_{found.__name__.lstrip('_')}{part}"
         found = getattr(found, "__dict__", {}).get(part)
+        if raises_when_asked(found):
+            return None
     return found
 
 

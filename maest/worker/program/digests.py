@@ -6,6 +6,7 @@ import hashlib
 import sys
 
 from .catalog import Catalog
+from .proxies import held_by
 from .units import Source, Unit
 
 
@@ -32,7 +33,7 @@ def digests(catalog: Catalog) -> dict[Unit, str]:
     tops = {name.partition(".")[0] for name in catalog.sources}
     others = []
     for name, module in sorted(sys.modules.items()):
-        file = getattr(module, "__dict__", {}).get("__file__") or ""
+        file = held_by(module).get("__file__") or ""
         is_own = name.partition(".")[0] in tops or not file.startswith(
             (sys.prefix, sys.base_prefix)
         )

@@ -6,6 +6,7 @@ import functools
 import importlib
 import inspect
 import os
+import re
 import sys
 import traceback
 from collections.abc import Iterator
@@ -154,8 +155,12 @@ def explain(error: BaseException) -> str:
         hint = f"; if that is an environment variable, pass it with --env {error.args[0]}"
     if type(error).__name__ in ("AppRegistryNotReady", "ImproperlyConfigured"):
         hint = (
-            '; under [tool.maest], give setup = "django:setup" and env = ["DJANGO_SETTINGS_MODULE"]'
+            '; for Django, give setup = ["django:setup"] under [tool.maest], set'
+            " DJANGO_SETTINGS_MODULE, and pass it with --env DJANGO_SETTINGS_MODULE"
         )
+        # With no place or details, all the modules that fail so share one message.
+        if re.search("settings are not configured|aren't loaded yet", str(error)):
+            return f"importing it needs Django to be set up{hint.replace(' for Django,', '')}"
     return printable(f"importing it raised {type(error).__name__}{place}: {error}{hint}", 1000)
 
 

@@ -14,6 +14,7 @@ from typing import Any
 from . import usage
 from .documented import documented_shapes
 from .operations import Parameter, Signature
+from .proxies import held_by, is_lazy, without_lazy
 from .shapes import ANY, CALLABLE, NONE, Shape, shape_of, union
 from .units import Source, Unit
 
@@ -34,14 +35,14 @@ class Signatures:
     def names(self, module: str) -> dict[str, Any]:
         """A module's globals, and what it imports for type checkers only or inside functions."""
         if module not in self._names:
-            names = dict(getattr(sys.modules.get(module), "__dict__", {}))
+            names = dict(held_by(sys.modules.get(module)))
             source = self._sources.get(module)
             for statement in _deferred_imports(source.tree) if source else []:
                 added: dict[str, Any] = {}
                 with contextlib.suppress(Exception):
                     exec(compile(ast.Module([statement], []), "<imports>", "exec"), names, added)
                 names = added | names
-            self._names[module] = names
+            self._names[module] = without_lazy(names)
         return self._names[module]
 
     def of(self, function: Any, unit: Unit | None, has_receiver: bool = False) -> Signature:
@@ -51,7 +52,10 @@ class Signatures:
             return Signature(more=Parameter("args"), more_named=Parameter("kwargs"))
         names = self.names(unit.module if unit else getattr(function, "__module__", None) or "")
         signature = Signature()
-        parameters = list(declared.parameters.values())
+        parameters = [
+            p.replace(default=object()) if is_lazy(p.default) else p
+            for p in declared.parameters.values()
+        ]
         if has_receiver and parameters and parameters[0].kind is not _Kind.VAR_POSITIONAL:
             del parameters[0]
         positions_hold = True

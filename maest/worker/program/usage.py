@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 from ...core.cases import Node, Value, is_name
 from .loading import resolve
+from .proxies import plain
 from .shapes import (
     ANY,
     BOOL,
@@ -164,7 +165,7 @@ def _passed_on(node: ast.AST, names: dict[str, Any]) -> Iterator[tuple[ast.expr,
                 yield arg, Use(alias=parameter) if stated is ANY else Use((stated,))
         case ast.Call(ast.Attribute(ast.Name("self" | "cls"), name), args):
             classes = [cls for cls in names.values() if isinstance(cls, type) and name in vars(cls)]
-            method = vars(classes[0])[name] if classes else None
+            method = plain(vars(classes[0])[name]) if classes else None
             if code := getattr(getattr(method, "__func__", method), "__code__", None):
                 parameters = code.co_varnames[
                     not isinstance(method, staticmethod) : code.co_argcount

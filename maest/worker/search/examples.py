@@ -16,6 +16,7 @@ from ...core.operators import OPERATORS
 from ..program.docstrings import Docstring, example_names
 from ..program.literals import NotLiteral, literal
 from ..program.naming import name_of
+from ..program.proxies import held_by, plain
 
 _MOST_STEPS = 8
 # By how the operator is written, which is how `ast.unparse` gives it.
@@ -100,7 +101,7 @@ class Reader:
                     self._names[alias.asname or name] = sys.modules.get(name)
             case ast.ImportFrom(str(module), aliases):
                 for alias in aliases:
-                    found = getattr(sys.modules.get(module), "__dict__", {}).get(alias.name)
+                    found = held_by(sys.modules.get(module)).get(alias.name)
                     self._names[alias.asname or alias.name] = found
             case ast.Assign([ast.Name(name)], value):
                 made = self._value(value)
@@ -190,11 +191,11 @@ class Reader:
 
     def _object(self, node: ast.expr) -> Any:
         if isinstance(node, ast.Name) and node.id not in self._variables:
-            return self._names.get(node.id)
+            return plain(self._names.get(node.id))
         if isinstance(node, ast.Attribute):
             owner = self._object(node.value)
             if isinstance(owner, types.ModuleType):
-                return vars(owner).get(node.attr)
+                return plain(vars(owner).get(node.attr))
         return None
 
 

@@ -22,6 +22,7 @@ from ..program.docstrings import docstrings
 from ..program.loading import resolve
 from ..program.other_version import OtherVersion
 from ..program.probes import Probes
+from ..program.proxies import without_lazy
 from ..program.units import Unit
 from ..program.usage import written_like
 from ..specification.contracts import Contracts
@@ -95,7 +96,7 @@ class Knowledge:
     def _read(self, module: str) -> None:
         source = self.catalog.sources[module]
         names = {n: v for cls in self.classes[module] for n, v in vars(cls).items()}
-        names |= vars(sys.modules[module])
+        names = without_lazy(names | vars(sys.modules[module]))
         self.module_constants[module] = Constants.found_in([source.tree], names)
         for unit in source.units.values():
             self._unit_constants[unit] = Constants.found_in(unit.definitions, names)
@@ -148,7 +149,10 @@ class Knowledge:
             if earlier := other.sources[unit.module].units.get(unit.qualname):
                 unit.goals += earlier.goals
                 self._widen(
-                    unit, Constants.found_in(earlier.definitions, vars(other.modules[unit.module]))
+                    unit,
+                    Constants.found_in(
+                        earlier.definitions, without_lazy(vars(other.modules[unit.module]))
+                    ),
                 )
         aliases = {os.path.dirname(old): os.path.dirname(new) for new, old in other.files()}
         return Rivalry(other, aliases, bool(self.drawing))

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from ...core.cases import Node, Value, call
 from ...core.helpers import MODULE
 from ..program.naming import name_of
+from ..program.proxies import plain
 from ..program.shapes import ANY, FLOAT, INT, STR, Shape, shape_of
 from ..program.usage import guesses_by_name
 
@@ -51,7 +52,7 @@ def members_of(cls: type, names: list[str]) -> dict[str, Shape]:
     scope = getattr(sys.modules.get(cls.__module__), "__dict__", {})
     found = {}
     for name in names:
-        member = inspect.getattr_static(cls, name, None)
+        member = plain(inspect.getattr_static(cls, name, None))
         function = getattr(member, "fget", member)
         result = shape_of(getattr(function, "__annotations__", {}).get("return", object), scope)
         if inspect.isfunction(member):
