@@ -38,6 +38,8 @@ if TYPE_CHECKING:
 CASE_SECONDS = 3.0
 # How often a case that draws true randomness must end the same way.
 _ENTROPY_REPEATS = 30
+# A slow one, such as hashing a salted password, gets fewer: every pass over the suite repeats it.
+_ENTROPY_SECONDS = 0.15
 
 _EVALUATE = Run.evaluate.__code__
 
@@ -154,6 +156,7 @@ class Observer:
             seen["checks"] = [
                 c for c in seen["checks"] if c["relation"] in ("instance", "callable")
             ]
+            deadline = _processor_seconds() + _ENTROPY_SECONDS
             for _ in range(_ENTROPY_REPEATS):
                 channel.post("", CASE_SECONDS)
                 again = self._once(steps)
@@ -163,6 +166,8 @@ class Observer:
                 ):
                     return {"outcome": "unstable"}
                 seen["checks"] = [check for check in seen["checks"] if check in again["checks"]]
+                if _processor_seconds() > deadline:
+                    break
         return seen
 
     def _once(self, steps: Steps) -> Observation:
@@ -237,6 +242,11 @@ class Observer:
             for after, (subject, relation, to) in found
         ]
         return seen
+
+
+def _processor_seconds() -> float:
+    """Not from `time`, whose clocks the surroundings set."""
+    return sum(os.times()[:2])
 
 
 def _is_ours(error: BaseException) -> bool:
