@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
 
+from ..core.laws import COPYING
 from ..ontology.evidence import SLOW, Claim, TestCase
 from ..ontology.tasks import Finding
 
@@ -44,6 +45,10 @@ def without_faults(tests: Iterable[TestCase], found: Iterable[Finding]) -> tuple
 
 def _explains(fault: Claim, other: Claim) -> bool:
     if other.breach:
+        if fault.breach and fault.breach.law in COPYING and other.breach.law in COPYING:
+            # A RecursionError's message may go on to say where the limit was met.
+            short, long = sorted((fault.breach.actual, other.breach.actual), key=len)
+            return fault.place == other.place and long.startswith(short)
         if fault.oracle in SLOW and other.oracle in SLOW:
             return fault.holder == other.holder
         if fault.oracle in _RAISING and other.oracle in _RAISING:

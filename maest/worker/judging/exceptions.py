@@ -17,11 +17,12 @@ from typing import TYPE_CHECKING, Any
 from ...core.breaches import DOUBTFUL, Breach
 from ...core.cases import Node, Steps, call, places, put, ref, without_argument
 from ...core.flow import parameters_of
-from ..program.shapes import Fit
+from ..program.naming import public_name
+from ..program.shapes import ANY, Fit
 from ..program.units import Unit
 from ..replay.checks import exception_name
 from ..running import is_within, message_of, origin
-from . import hangs, inputs
+from . import hangs, inheritance, inputs
 
 if TYPE_CHECKING:
     from ..search.trials import Trial
@@ -33,6 +34,8 @@ _LIMITED = re.compile(
     r"non-?empty|not be empty|at least one|must not|must be|non-?zero|undefined", re.IGNORECASE
 )
 _HANDLES_INFINITY = re.compile(r"isinf|isfinite|OverflowError|\binf\b")
+# A case makes its plain calls outside any event loop, and awaits each other one in a new loop.
+_NEEDS_LOOP = re.compile(r"no (running|current) event loop|loop is closed|different (event )?loop")
 _PROTOCOLS = {
     LookupError: re.compile(
         r"__(get|set|del)item__|__missing__|(pop|peek|remove|index|get|move).*"
@@ -76,6 +79,8 @@ class _Failure:
         self._is_own = is_within(trace.tb_frame, lab.trials.packages) or isinstance(
             error, RecursionError
         )
+        # Now, since the next trial drops this error's frames.
+        self._base_calls = list(inheritance.overridden_calls(error, lab.trials.packages))
         self._code, self._offset = trace.tb_frame.f_code, trace.tb_lasti
         file, _, line = trial.site.partition(" ")[2].rpartition(":")
         self.place = file, int(line)
@@ -110,8 +115,16 @@ class _Failure:
             (ValueError, self._on_value),
         ):
             if isinstance(error, kinds):
-                return judge()
+                verdict = judge()
+                return None if verdict and self._is_as_its_base_does() else verdict
         return None
+
+    def _is_as_its_base_does(self) -> bool:
+        trials = self._lab.trials
+        return any(
+            inheritance.is_alike(self._error, trials.timed(call_, trials.limit), trials.packages)
+            for call_ in self._base_calls
+        )
 
     def _docs(self) -> str:
         units = {self._entry, self._holder} - {None}
@@ -160,6 +173,12 @@ class _Failure:
 
     def _grounds(self, share: float, enough_if_typed: float | None = None) -> Verdict:
         """A fault if so many neighbours succeed."""
+        if not all(
+            self._fails_alike(put(self._steps, path, text))
+            for path in inputs.file_contents(self._steps)
+            for text in ("", "{}", "a")
+        ):
+            return self._doubt("the file may not be of the format that it expects")
         types_ = (
             "the arguments fit their annotations"
             if self._is_typed
@@ -231,6 +250,12 @@ class _Failure:
             return None
         if is_wrong_call or isinstance(owner, types.ModuleType):
             return 0, "the line fails whatever the input"
+        if name and inheritance.is_left_to_others(owner, name, self._lab.catalog):
+            return (
+                self._doubt(f"{name} is for a subclass or a caller to set")
+                if self._is_typed
+                else None
+            )
         if (
             name
             and type(owner) in self._lab.catalog.classes
@@ -241,6 +266,9 @@ class _Failure:
             return 0, f"its default shows that {added} is a number"
         if not self._is_typed:
             return None
+        exact = inputs.with_floats(self._steps, self._validity.promoted)
+        if exact is not self._steps and self._succeeds(exact):
+            return self._doubt("it needs an int where a float is annotated")
         if self._culprits and None not in self._steps[-1].args:
             return self._on_oddity()
         if "NoneType" in self.message and "none" not in self._culprits:
@@ -334,6 +362,8 @@ class _Failure:
             return self._doubt(
                 "it needs an argument that is zero or less, which may be out of bounds"
             )
+        if not self._culprits and self._is_bare_maths():
+            return self._doubt("nothing says which numbers it is defined for")
         if not self._culprits:
             return (
                 self._grounds(0.5, 0.0)
@@ -347,6 +377,22 @@ class _Failure:
         last = self._steps[-1]
         is_option = any(map(inputs.oddity, last.args[len(last.args) - len(last.keywords) :]))
         return self._grounds(0.3) if self._is_typed and not is_option else self._on_oddity()
+
+    def _is_bare_maths(self) -> bool:
+        """A formula has poles. Code with types, or that refuses some numbers, claims the rest."""
+        operation = self._trial.operations[-1]
+        parameters = operation.signature.parameters if operation else []
+        units = filter(None, (self._entry, self._holder))
+        nodes = (node for unit in units for d in unit.definitions for node in ast.walk(d))
+        return (
+            bool(self._given)
+            and all(
+                type(v) in (int, float) or "Decimal" in getattr(v, "name", "") for v in self._given
+            )
+            and not self._is_typed
+            and all(parameter.declared is ANY for parameter in parameters)
+            and not any(isinstance(node, ast.Raise | ast.Assert) for node in nodes)
+        )
 
     def _on_empty_object(self) -> Verdict:
         made = self._steps[:1]
@@ -386,6 +432,8 @@ class _Failure:
                 if not indexes or names & _parameters(self._holder)
                 else self._doubt("a number given may be out of range")
             )
+        if is_computed and self._gives_a_helper_indexes():
+            return self._doubt("an index given may not fit the container given beside it")
         if self._culprits:
             return self._on_oddity() if not self._steps[1:] else None
         lengths = {
@@ -400,6 +448,18 @@ class _Failure:
         if not is_computed and self._takes_any_text() and self._success_with(str) >= 0.7:
             return self._grounds(0.7)
         return self._doubt("an argument may be too short")
+
+    def _gives_a_helper_indexes(self) -> bool:
+        """The package's own calls of a class that it does not export keep the two in step."""
+        unit = self._holder
+        if not (unit and "." in unit.module and "." in unit.qualname):
+            return False
+        is_exported = not public_name(unit.module, unit.qualname).startswith(f"{unit.module}:")
+        return not is_exported and any(
+            len(node.args) > 1 and any(type(v) is int for _, v in inputs.leaves(node.args))
+            for _, node in places(self._steps)
+            if isinstance(node, Node) and node.kind in ("call", "method")
+        )
 
     def _takes_any_text(self) -> bool:
         *before, last = self._steps
@@ -434,7 +494,7 @@ class _Failure:
         return None if is_given else self._doubt("the key is none that was given")
 
     def _on_inner_error(self) -> Verdict:
-        if isinstance(self._error, NotImplementedError):
+        if isinstance(self._error, NotImplementedError) or _NEEDS_LOOP.search(self.message):
             return None
         if "changed size" in self.message or "mutated during" in self.message:
             # An object may well be upset by being passed to its own method.

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 
 from ...core.cases import COLLECTIONS, Node, Steps, Value, call, places, put, with_args
+from ...core.helpers import MODULE
 
 Path = tuple[int, ...]
 
@@ -48,7 +49,7 @@ def oddity(value: Value) -> str:
         case str(text) | Node("bytes", text):
             return "empty" * (not text.strip())
         case Node("call", "decimal:Decimal", [str(text)]):
-            return "zero" if not text.strip("-0.") else "negative" * text.startswith("-")
+            return "zero" if not text.strip("+-0._ ") else "negative" * text.startswith("-")
         case Node("call", "datetime:timedelta", parts):
             return "zero" if not any(parts) else "negative" * ("negative" in map(oddity, parts))
     return "empty" * (value.kind in COLLECTIONS and not value.args)
@@ -82,6 +83,22 @@ def passes_code(steps: Steps) -> bool:
         or (n.kind == "name" and n.name.startswith("builtins:"))
         for n in nodes
     )
+
+
+def file_contents(steps: Steps) -> list[Path]:
+    """Where the text of each file that it makes is."""
+    makers = f"{MODULE}:file_with", f"{MODULE}:folder_with"
+    return [(*path, 0) for path, value in places(steps) if getattr(value, "name", "") in makers]
+
+
+def with_floats(steps: Steps, promoted: set[tuple[str, int, int]]) -> Steps:
+    """With a float for each int that stands for one; see `Validity.promoted`."""
+    calls = [(path, node) for path, node in places(steps) if isinstance(node, Node)]
+    for path, node in calls:
+        for index, arg in enumerate(node.args):
+            if type(arg) is int and (node.name, index, arg) in promoted:
+                steps = put(steps, (*path, index), float(arg))
+    return steps
 
 
 def magnitude(steps: Steps) -> float:

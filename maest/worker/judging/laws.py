@@ -170,6 +170,18 @@ class _Subject:
                 steps, choice = shorter, tuple(c - (c > index) for c in choice)
         return steps, choice
 
+    def _holds_with_floats(self, law: str, steps: Steps, operands: tuple[int, ...]) -> bool:
+        """An int may stand for a float in a call, but an object that keeps it may be unsound."""
+        assert self._trial.validity
+        exact = inputs.with_floats(steps, self._trial.validity.promoted)
+        if exact is steps:
+            return False
+        try:
+            (run := Run()).steps(exact)
+            return _test(law)(*(run.results[index] for index in operands)) is not False
+        except Exception:
+            return False
+
     def _breach(
         self, law: str, choice: tuple[int, ...], actual: str, place: tuple[str, int] | None
     ) -> Breach:
@@ -188,7 +200,12 @@ class _Subject:
         is_wrong_type = not is_typed and (
             is_nested or (law == "repr" and bool(list(inputs.leaves(steps))))
         )
-        is_doubtful = is_wrong_type or (not needs and (not is_value or is_odd))
+        is_base = bool(type.__subclasses__(cls)) and re.search("Abstract|Base|Mixin", qualname)
+        is_doubtful = (
+            is_wrong_type
+            or (not needs and (not is_value or is_odd or is_base))
+            or self._holds_with_floats(law, steps, operands)
+        )
         family = law.removesuffix("_equal").replace("deepcopy", "copy")
         return self._lab.breach(
             self._trial,

@@ -143,6 +143,11 @@ def fit(value: Any, shape: Shape) -> Fit:
     # A subclass, but one that cannot be mixed with dates.
     if shape.cls is datetime.date and isinstance(value, datetime.datetime):
         return Fit.MAYBE
+    if type(value) is slice and not {*map(type, (value.start, value.stop, value.step))} <= {
+        int,
+        type(None),
+    }:
+        return Fit.MAYBE  # Few classes are sliced by anything but integers.
     if not shape.parts or (kind == "class" and shape.cls.__module__ == "numpy"):
         return Fit.YES
     if kind == "tuple":

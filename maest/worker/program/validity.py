@@ -8,7 +8,7 @@ from typing import Any
 from ...core.cases import Node, walk
 from .catalog import Catalog
 from .operations import Parameter
-from .shapes import ANY, BOOL, CALLABLE, NONE, Fit, Shape, fit
+from .shapes import ANY, BOOL, CALLABLE, FLOAT, INT, NONE, Fit, Shape, fit
 from .usage import guesses_by_name
 
 _COLLECTIONS = (list, tuple, set, frozenset, dict)
@@ -26,6 +26,8 @@ class Validity:
         self._catalog = catalog
         self.fit = self.likeness = Fit.YES
         self.is_finite = True
+        # Each int that is passed for a float: the call's name, the position and the value.
+        self.promoted: set[tuple[str, int, int]] = set()
         # The classes for which the case calls a factory, whose result need not be an instance.
         self._stood_in: set[type] = set()
 
@@ -64,12 +66,19 @@ class Validity:
             if parameter and not self._stands_in(value, parameter.declared):
                 self.fit = min(self.fit, found := fit(value, parameter.declared))
                 self.likeness = min(self.likeness, _likeness(value, parameter, found))
+                if type(node.args[index]) is int and _wants_float(parameter.declared):
+                    self.promoted.add((node.name, index, value))
 
     def _stands_in(self, value: Any, shape: Shape) -> bool:
         if not self._stood_in or type(value).__module__ == "builtins":
             return False
         options = shape.parts if shape.kind == "union" else (shape,)
         return any(option.cls in self._stood_in for option in options)
+
+
+def _wants_float(shape: Shape) -> bool:
+    options = shape.parts if shape.kind == "union" else (shape,)
+    return FLOAT in options and INT not in options
 
 
 def _decorates(function: Any) -> bool:
