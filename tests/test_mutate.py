@@ -356,3 +356,18 @@ def test_kills_order_the_first_run(project):
     outcome = project.run("--changed", "--jobs", 1)
     assert len(outcome.report["tests"]) == 7
     assert outcome.report["tests"][0]["id"] == "test_calc.py::test_z"
+
+
+def test_an_object_that_poses_as_a_module_is_passed_over(project):
+    project.write("app.py", "def double(n):\n    return n * 2\n")
+    tests = """
+        import sys, types, app
+        class Library:
+            __slots__ = ()
+            __class__ = types.ModuleType
+        sys.modules["library"] = Library()
+        def test_it(): assert app.double(3) == 6
+    """
+    project.write("test_app.py", tests)
+    outcome = project.maest("mutate", "--jobs", 1)
+    assert (outcome.status, "Score 100" in outcome.out) == (0, True), outcome.err

@@ -23,7 +23,8 @@ _ADDRESS = re.compile(r"0x[0-9a-f]{6,}")
 
 def own_modules(root: str) -> dict[str, types.ModuleType]:
     """By file, from the root."""
-    modules = (m for m in list(sys.modules.values()) if isinstance(m, types.ModuleType))
+    # Others only claim to be modules, as cffi's libraries and lazy proxies do.
+    modules = (m for m in list(sys.modules.values()) if issubclass(type(m), types.ModuleType))
     files = ((object.__getattribute__(m, "__dict__").get("__file__"), m) for m in modules)
     return {f[len(root) + 1 :]: m for f, m in files if str(f).startswith(f"{root}/")}
 
