@@ -235,7 +235,7 @@ def test_an_archive_gives_only_plain_files_within_the_project():
     for files, said in [
         ({"../a.py": ""}, "leaves"),
         ({"/a.py": ""}, "leaves"),
-        ({"a.txt": ""}, "no Python file"),
+        ({"a.txt": ""}, "no Python or C file"),
         ({f"{n}.py": "" for n in range(20_001)}, "past the limit"),
     ]:
         with pytest.raises(UsageError, match=said):
