@@ -89,6 +89,13 @@ def test_an_error_that_the_input_or_a_base_class_explains_is_no_fault(project):
             def __init__(self):
                 self.title = self.name
 
+        class Store:
+            def __init__(self, path: str):
+                with open(path) as file:
+                    self.text = file.read()
+            def __repr__(self):
+                return str(json.loads(self.text))
+
         class Paged:
             def page(self):
                 return super().page()

@@ -151,7 +151,7 @@ class _Subject:
             except Exception:
                 return False  # It was made wrongly.
             return not isinstance(error, pickle.PickleError) and not _REFUSAL.search(str(error))
-        return law == "repr"
+        return law == "repr" and "closed file" not in str(error)
 
     def _account(self, law: str, operands: list[Any]) -> str:
         if law == "len":
@@ -204,6 +204,8 @@ class _Subject:
         is_doubtful = (
             is_wrong_type
             or (not needs and (not is_value or is_odd or is_base))
+            # The file may not be of the format that the object reads.
+            or (place and inputs.file_contents(steps))
             or self._holds_with_floats(law, steps, operands)
         )
         family = law.removesuffix("_equal").replace("deepcopy", "copy")
