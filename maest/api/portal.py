@@ -37,7 +37,7 @@ class Result(NamedTuple):
 
     def tests(self) -> bytes:
         """A zip archive, to be unpacked in the project's folder."""
-        if not (files := sorted((self.root / TESTS_FOLDER).rglob("*.py"))):
+        if not (files := sorted((self.root / TESTS_FOLDER).rglob("*.*"))):
             raise UsageError(f"job {self.report.job} wrote no tests")
         with zipfile.ZipFile(archive := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as zipped:
             for file in files:

@@ -30,7 +30,7 @@ _PYTEST_SETTINGS = {
     "tox.ini": b"[pytest]",
     "setup.cfg": b"[tool:pytest]",
 }
-_TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py")
+_TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py|.*\.(cpython-.*|abi3)\.so")
 _NOT_SEARCHED = re.compile(r"\..*|.*\.egg|build|dist|node_modules|venv|__pycache__")
 
 
@@ -146,7 +146,7 @@ def with_other_version(packed: Packed, folder: Path) -> Packed:
 
 
 def unsent_tests(root: Path, bundle: Bundle) -> Iterator[str]:
-    """The files of tests, as pytest finds them by default, that the bundle lacks."""
+    """The files of tests, as pytest finds them by default, and built extensions, that it lacks."""
     for folder, folders, files in os.walk(root):
         is_environment = "pyvenv.cfg" in files
         folders[:] = [f for f in folders if not is_environment and not _NOT_SEARCHED.fullmatch(f)]

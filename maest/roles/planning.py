@@ -33,7 +33,7 @@ class Planning(Member):
         # Only one task needs the corpus, which is large.
         corpus, job = task.brief.job.corpus, task.brief.job.model_copy(update={"corpus": Corpus()})
         brief = task.brief.model_copy(update={"job": job})
-        self._announce(brief, "importing")
+        self._announce(brief, "building" if job.language == "c" else "importing")
         survey = await self.delegate(
             needs.EXECUTION, brief, Inspect(), Survey, needs.PATIENCE_SECONDS
         )
