@@ -187,6 +187,9 @@ def test_the_api_takes_a_specification_and_an_upload_cannot_reach_the_server(sit
         zipfile.ZipFile(io.BytesIO(data)).extractall(project.root)
     project.assert_green("maest-tests")
     assert list(project.test(".").verdicts) == ["shop.rate"]
+    in_c = site.ended(program=("half.c", b"int half(int n) { return n / 2; }"), budget=0.5)
+    written = zipfile.ZipFile(io.BytesIO(site.ask(f"/api/jobs/{in_c}/tests")[1]))
+    assert b'#include "../half.c"' in written.read("maest-tests/test_half_maest.c")
     broken = site.ended(program=("my shop.v2 (1).py", b"def f(:"))
     said = site.ask(f"/api/jobs/{broken}/report?format=html")[1].decode()
     assert "Nothing could be checked" in said and "error at my_shop_v2.py:1" in said

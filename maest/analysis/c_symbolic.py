@@ -77,8 +77,8 @@ def _truth(condition: Any, bits: int = 32) -> Any:
 class Evaluation:
     def __init__(self, code: dict[str, Any], callees: Mapping[str, Any], deadline: float) -> None:
         self._callees, self._deadline = callees, deadline
-        self._solver = z3.SolverFor("QF_BV")
-        self._solver.set(timeout=_SOLVER_MILLISECONDS)
+        self.solver = z3.SolverFor("QF_BV")
+        self.solver.set(timeout=_SOLVER_MILLISECONDS)
         self.parameters = {
             n: Number(z3.BitVec(n, bits), signed, n) for n, bits, signed in code["parameters"]
         }
@@ -97,7 +97,7 @@ class Evaluation:
         if time.process_time() > self._deadline:
             self.cut_short = "its time ran out"
             return False
-        if not z3.is_true(last) and (answer := self._solver.check(*facts)) != z3.sat:
+        if not z3.is_true(last) and (answer := self.solver.check(*facts)) != z3.sat:
             self.cut_short = self.cut_short or "z3 could not decide a condition" * (
                 answer == z3.unknown
             )
@@ -111,10 +111,10 @@ class Evaluation:
             z3.ULE(n.cast(64, True).term + _SMALL * n.is_signed, _SMALL * (1 + n.is_signed))
             for n in numbers
         ]
-        if self._solver.check(*facts, *small) != z3.sat and self._solver.check(*facts) != z3.sat:
+        if self.solver.check(*facts, *small) != z3.sat and self.solver.check(*facts) != z3.sat:
             return None
         found = (
-            (self._solver.model().eval(n.term, model_completion=True), n.is_signed) for n in numbers
+            (self.solver.model().eval(n.term, model_completion=True), n.is_signed) for n in numbers
         )
         return ", ".join(
             str(value.as_signed_long() if signed else value.as_long()) for value, signed in found

@@ -10,7 +10,6 @@ import os
 import re
 import shutil
 import sys
-import tempfile
 from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
@@ -25,33 +24,23 @@ from ..sandbox import PACKAGE
 from ..sandbox.jail import Jail, Launch
 from ..sandbox.policy import open_parts
 from ..sandbox.process import Worker, finished
+from .benches import BaseBench
 from .c import testfile
 
 _PATIENCE_SECONDS = 600.0
 _MOST_BUILDS = 3
 
 
-class ForeignBench:
+class ForeignBench(BaseBench):
     def __init__(
         self, job: Job, variables: Mapping[str, str] | None = None, jail: Jail | None = None
     ) -> None:
         """Code from another machine brings its `variables`, and is compiled in the `jail` too."""
-        self.job, self._variables, self._jail = job, dict(variables or {}), jail
-        self._folder = tempfile.TemporaryDirectory(prefix="maest-", ignore_cleanup_errors=True)
+        super().__init__(job)
+        self._variables, self._jail = dict(variables or {}), jail
         self._builds = Path(self._folder.name, "builds").resolve()
         self.model = self._builds / "own" / "model.json"
-        self._workers: list[Worker] = []
         self._idle: list[Worker] = []
-        self._surveying = asyncio.ensure_future(self._survey())
-
-    async def survey(self) -> Survey:
-        return await asyncio.shield(self._surveying)
-
-    async def close(self) -> None:
-        self._surveying.cancel()
-        await asyncio.gather(self._surveying, return_exceptions=True)
-        await asyncio.gather(*(worker.stop() for worker in self._workers))
-        self._folder.cleanup()
 
     @contextlib.asynccontextmanager
     async def worker(self, _: int | None = None) -> AsyncIterator[Worker]:

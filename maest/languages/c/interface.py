@@ -5,11 +5,12 @@ from __future__ import annotations
 import itertools
 import re
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from ...core.kinds import Function, Kind
 from . import kinds
+from .comments import comments_on
+from .parameters import kinds_of
 from .program import Definition, Program
 from .usage import ALLOCATORS, reached
 
@@ -125,7 +126,7 @@ class Interface:
         made, through = self._makers.get(found, ("", -1))
         known = {record for record, _ in self._makers.values()}
         parameters = (
-            kinds.parameters(declared, usage.uses, known, self._comments(found))
+            kinds_of(declared, usage.uses, known, comments_on(found))
             if through < 0
             else self._with_fresh(found, known, through)
         )
@@ -172,7 +173,7 @@ class Interface:
         declared = [parameter.cursor for parameter in found.usage.parameters]
         inner, uses = kinds.pointee(declared[through].type), list(found.usage.uses)
         uses[through] = type(uses[through])()
-        parameters = kinds.parameters(declared, uses, known, self._comments(found))
+        parameters = kinds_of(declared, uses, known, comments_on(found))
         item = Kind(
             "zero", kinds.spelling(inner), inner.get_size(), is_owned=bool(kinds.pointee(inner))
         )
@@ -204,29 +205,6 @@ class Interface:
                     )
                 elif not _ENDS.search(other.name):
                     function.peers.append(peer.name)
-
-    def _comments(self, found: Definition) -> str:
-        """Those just above its definition, and above its declaration."""
-        places = [
-            (found.file, found.lines[0]),
-            found.part.unit.place(found.part.declared[found.name].extent.start.offset),
-        ]
-        texts = []
-        for file, line in dict.fromkeys(places):
-            above = "\n".join(
-                Path(file).read_text("latin-1").split("\n")[max(line - 40, 0) : line - 1]
-            ).rstrip()
-            if above.endswith("*/"):
-                texts.append(above[max(above.rfind("/*"), 0) :])
-            else:
-                texts += reversed(
-                    list(
-                        itertools.takewhile(
-                            lambda t: t.lstrip()[:2] == "//", above.split("\n")[::-1]
-                        )
-                    )
-                )
-        return re.sub(r"(?m)^\s*(//+|/\*+|\*(?!/))|\*/", " ", "\n".join(texts))
 
 
 def is_variable(cursor: Any) -> bool:

@@ -7,7 +7,6 @@ import contextlib
 import hashlib
 import itertools
 import os
-import tempfile
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
@@ -18,6 +17,7 @@ from ...core.errors import MaestError, UsageError
 from ...ontology.program import Aids, Job, Module, Problem, Survey
 from ...sandbox.policy import policy_for
 from ...sandbox.process import Worker, WorkerDied
+from ..benches import BaseBench
 from .targets import Targets, tests_of
 from .unimported import survey_unimported
 from .versions import homes_in
@@ -29,27 +29,15 @@ _PATIENCE_SECONDS = 300.0
 _SUITE_SHARE, _LEAST_SUITE_SECONDS, _MOST_TEST_BYTES = 0.3, 3.0, 400_000
 
 
-class Workbench:
+class Workbench(BaseBench):
     def __init__(
         self, job: Job, variables: Mapping[str, str] | None = None, roots: Sequence[str] = ()
     ) -> None:
         """A copy of a project brings its `variables`, and its `roots` for sys.path."""
-        self.job = job
+        super().__init__(job)
         self._settling = variables is not None and {"variables": variables, "roots": roots}
         self._python = job.python
-        self._folder = tempfile.TemporaryDirectory(prefix="maest-", ignore_cleanup_errors=True)
-        self._workers: list[Worker] = []
         self._idle: dict[int | None, list[Worker]] = {}
-        self._surveying = asyncio.ensure_future(self._survey())
-
-    async def survey(self) -> Survey:
-        return await asyncio.shield(self._surveying)
-
-    async def close(self) -> None:
-        self._surveying.cancel()
-        await asyncio.gather(self._surveying, return_exceptions=True)
-        await asyncio.gather(*(worker.stop() for worker in self._workers))
-        self._folder.cleanup()
 
     @contextlib.asynccontextmanager
     async def worker(self, variant: int | None, keep: bool = True) -> AsyncIterator[Worker]:

@@ -20,7 +20,8 @@ from .layout import NUMBERS, Invalid
 from .lowering import Outcome
 from .running import Run, Runner
 from .search import INVALID, Result
-from .writing import Writer, number, string
+from .stating import as_c, breach_of, outcome_text
+from .writing import Writer, number
 
 _HANG_SECONDS, _FIRST_HANG_SECONDS, _MOST_WAITS = 1.0, 0.25, 2
 # On more than this, a call may be slow, or recurse deeply, without being wrong.
@@ -201,44 +202,6 @@ class Judge:
             source=lines,
         )
 
-    def _breach(
-        self,
-        oracle: str,
-        run: Run,
-        at: int,
-        verdict: Verdict,
-        actual: str,
-        wanted: Outcome | None = None,
-    ) -> Breach:
-        """Its test asserts what is `wanted` of that step; or else that its result is another."""
-        steps, function = run.steps[: at + 1], self._functions[run.steps[at].name]
-        call = source = Writer(self._functions, steps).write(())
-        if wanted:
-            with contextlib.suppress(TypeError, ValueError):
-                source = Writer(self._functions, steps).write(
-                    [*[Outcome(None, {})] * at, wanted], at
-                )
-        elif oracle == "specification":
-            lines = Writer(self._functions, steps).write(
-                [*[Outcome(None, {})] * at, run.outcomes[at]], at
-            )
-            checks = " && ".join(line[6:-2] for line in lines if line.startswith("CHECK("))
-            source = [
-                *(line for line in lines if not line.startswith("CHECK(")),
-                f"CHECK(!({checks or 1}));",
-            ]
-        unit = function.unit
-        return Breach(
-            oracle,
-            unit,
-            verdict.headline,
-            verdict.expected,
-            actual,
-            unit=unit,
-            call=tuple(call),
-            source=tuple(source),
-        )
-
     def _unspecified(self, run: Run) -> Breach | None:
         for at, (step, outcome) in enumerate(zip(run.steps, run.outcomes, strict=False)):
             if not (contract := self.contracts.get(step.name)):
@@ -257,8 +220,13 @@ class Judge:
                 return None
             except Exception as error:
                 said = Verdict("has a specification that raises", "a result from the specification")
-                return self._breach(
-                    "contradiction", run, at, said, printable(f"{type(error).__name__}: {error}")
+                return breach_of(
+                    self._functions,
+                    "contradiction",
+                    run,
+                    at,
+                    said,
+                    printable(f"{type(error).__name__}: {error}"),
                 )
             if (
                 verdict
@@ -270,12 +238,18 @@ class Judge:
                 wanted = (
                     None
                     if verdict.wanted is None
-                    else Outcome(_as_c(verdict.wanted, function.result), {})
+                    else Outcome(as_c(verdict.wanted, function.result), {})
                 )
                 if wanted and type(wanted.result) is int:
                     verdict = verdict._replace(expected=number(function.result, wanted.result))
-                return self._breach(
-                    "specification", run, at, verdict, _text(function, outcome), wanted
+                return breach_of(
+                    self._functions,
+                    "specification",
+                    run,
+                    at,
+                    verdict,
+                    outcome_text(function, outcome),
+                    wanted,
                 )
         return None
 
@@ -288,8 +262,13 @@ class Judge:
                 and not self._may_be_given(run.steps, outcome.result)
             ):
                 verdict = Verdict("returns a value that was never set", "")
-                found = self._breach(
-                    "undefined_behaviour", run, at, verdict, "whatever was in memory"
+                found = breach_of(
+                    self._functions,
+                    "undefined_behaviour",
+                    run,
+                    at,
+                    verdict,
+                    "whatever was in memory",
                 )
                 return found._replace(cause=f"{function.unit}:unset", source=())
         return None
@@ -318,7 +297,9 @@ class Judge:
         if not all(self._runner.run(run.steps).leaks for _ in range(2)):
             return None
         verdict, last = Verdict("leaks memory", ""), len(called) - 1
-        found = self._breach("memory", run, last, verdict, "more is allocated than is freed")
+        found = breach_of(
+            self._functions, "memory", run, last, verdict, "more is allocated than is freed"
+        )
         return found._replace(cause=f"{called[-1].unit}:leak")
 
     def _difference(self, steps: Steps, run: Run, died: Breach | None) -> Breach | None:
@@ -333,17 +314,25 @@ class Judge:
         if died:
             actual = f"it {died.headline}"
             verdict = verdict._replace(
-                expected=_text(self._functions[steps[-1].name], old.outcomes[len(steps) - 1])
+                expected=outcome_text(self._functions[steps[-1].name], old.outcomes[len(steps) - 1])
             )
-            return self._breach("differential", run, len(steps) - 1, verdict, actual)._replace(
-                grade=died.grade
-            )
+            return breach_of(
+                self._functions, "differential", run, len(steps) - 1, verdict, actual
+            )._replace(grade=died.grade)
         for at, (new, wanted) in enumerate(zip(run.outcomes, old.outcomes, strict=False)):
             function = self._functions[run.steps[at].name]
             is_same = agrees(new.result, wanted.result) and repr(new.left) == repr(wanted.left)
             if not is_same and repr(self._other.run(steps).outcomes) == repr(old.outcomes):
-                verdict = verdict._replace(expected=_text(function, wanted))
-                return self._breach("differential", run, at, verdict, _text(function, new), wanted)
+                verdict = verdict._replace(expected=outcome_text(function, wanted))
+                return breach_of(
+                    self._functions,
+                    "differential",
+                    run,
+                    at,
+                    verdict,
+                    outcome_text(function, new),
+                    wanted,
+                )
         return None
 
 
@@ -383,29 +372,3 @@ def _keeps_nothing(function: Function) -> bool:
 
 def _fits(value: int, kind: Kind) -> bool:
     return kind.form != "int" or kind.low <= value <= kind.high
-
-
-def _as_c(value: Any, kind: Kind) -> Any:
-    if kind.form == "struct" and isinstance(value, tuple):
-        return {member.name: part for member, part in zip(kind.members, value, strict=False)}
-    if isinstance(value, bytes):
-        return value.decode("latin-1")
-    return int(value) if isinstance(value, bool) else getattr(value, "__dict__", value)
-
-
-def _text(function: Function, outcome: Outcome) -> str:
-    def shown(kind: Kind, value: Any) -> str:
-        if isinstance(value, str):
-            return string(value[:70])
-        return (
-            number(kind, value)
-            if kind.form in NUMBERS
-            else "NULL"
-            if value in (None, False)
-            else repr(value)
-        )
-
-    kinds = function.parameters
-    parts = [shown(function.result, outcome.result)] * bool(function.result.size)
-    parts += (f"{kinds[at].name} = {shown(kinds[at], left)}" for at, left in outcome.left.items())
-    return printable(", ".join(parts))
