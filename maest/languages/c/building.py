@@ -225,6 +225,12 @@ class Build:
                     "is_chosen": d.is_chosen,
                     "parameters": [parameter.name for parameter in d.usage.parameters],
                     "preconditions": _preconditions(d),
+                    # By callee and position, which of its own parameters it passes on.
+                    "relays": {
+                        f"{callee} {place}": at
+                        for at, use in enumerate(d.usage.uses)
+                        for callee, place in use.passes
+                    },
                     "text": hashlib.sha256(d.node.text.encode()).hexdigest()[:12],
                     "complexity": d.usage.decisions,
                     "coupling": len(d.usage.calls),

@@ -116,9 +116,8 @@ def _parameter(type_: Any, name: str, use: Use, made: Container[str]) -> Kind:
     if real.kind.name == "CONSTANTARRAY" and not (item.is_char and "string" in facts):
         return replace(usual, count=real.element_count)
     is_string = bool(facts & {"string", "terminated"})
-    # One that is only compared with others points into something else.
     if item.is_char and facts == {"compared"} and not use.passes:
-        return replace(usual, form="text", is_guessed=True)
+        raise Unsupported("a pointer into some other buffer")
     if item.is_char and ("path" in facts or _PATH.fullmatch(name)):
         return replace(usual, form="path", is_nullable=False)
     if item.is_char and not (

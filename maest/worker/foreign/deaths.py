@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import re
 import signal
@@ -154,16 +155,20 @@ class Coroner:
         return found._replace(grade=DOUBTFUL, evidence=doubt) if doubt else found
 
     def _breaks_precondition(self, death: Death, called: list[Function]) -> bool:
-        """An assertion on what the case passed, or what was passed on by the same name."""
+        """An assertion on what the case passed, or on what was passed on from there."""
         owners = [self.definition_at(place) for place in death.stack]
         if death.kind != "assertion" or not owners or not (inner := owners[0]):
             return False
-        words = set(re.findall(r"\w+", death.detail)).intersection(inner["parameters"])
-        is_passed_on = all(owner and words <= set(owner["parameters"]) for owner in owners)
+        words = set(re.findall(r"\w+", death.detail))
+        places = [at for at, name in enumerate(inner["parameters"]) if name in words]
+        for callee, caller in itertools.pairwise(filter(None, owners)):
+            name = callee["unit"].rpartition(".")[2]
+            places = [caller["relays"].get(f"{name} {place}", -1) for place in places]
+        is_about_the_case = places or not owners[1:] or any(function.stubs for function in called)
         return (
             death.stack[0][1] in inner["preconditions"]
-            and is_passed_on
-            and bool(words or not owners[1:] or any(f.stubs for f in called))
+            and -1 not in places
+            and bool(is_about_the_case)
         )
 
 
