@@ -68,7 +68,9 @@ def test_the_worker_and_core_import_only_the_standard_library():
         f"package.__path__ = [{str(REPOSITORY / 'maest')!r}];"
         "parts = [importlib.import_module(f'other.{name}') for name in ('core', 'worker')];"
         "found = [m.name for p in parts"
-        " for m in pkgutil.walk_packages(p.__path__, p.__name__ + '.') if 'suite' not in m.name];"
+        " for m in pkgutil.walk_packages(p.__path__, p.__name__ + '.')"
+        # These run inside pytest. What the search needs of them, it imports.
+        " if not {'suite', 'mutants'} & set(m.name.split('.'))];"
         "print(len(list(map(importlib.import_module, found))))"
     )
     imported = subprocess.check_output([sys.executable, "-I", "-S", "-c", program], text=True)
