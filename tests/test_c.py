@@ -124,6 +124,8 @@ def test_valid_arguments_raise_no_false_alarm_in_a_project(project):
         int corner(int h, int w, int m[h][w]) { return m[h - 1][w - 1]; }
         typedef struct { int is_text; union { int n; char *s; } u; } cell;
         size_t width(const cell *c) { return strlen(c->u.s); }
+        char *getenv(const char *);
+        const char *search_path(void) { return getenv("PATH"); }
         int main(void) { return 0; }
     """
     project.write("lib/shapes.c", source)
@@ -137,6 +139,7 @@ def test_valid_arguments_raise_no_false_alarm_in_a_project(project):
     assert outcome.status == 0, outcome.out
     coverage = outcome.report["coverage"]
     assert coverage["covered"] == coverage["branches"]
+    assert "search_path" not in (project.root / ".maest/tests/test_shapes_maest.c").read_text()
     assert_green(project, outcome)
 
 

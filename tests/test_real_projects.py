@@ -131,3 +131,23 @@ def test_analyze_evaluates_paths_only_on_request_and_passes_over_migrations(proj
 def test_a_long_condition_is_cut_to_its_last_tests():
     text = _brief(ast.parse(" and ".join(f"value_{n} > {n}" for n in range(50)), mode="eval").body)
     assert len(text) < 110 and text.startswith("... and ") and "value_49 > 49" in text
+
+
+def test_a_module_that_warns_on_import_gets_tests_that_pass_where_warnings_are_errors(project):
+    project.write("pytest.ini", "[pytest]\nfilterwarnings = error\n")
+    project.write("old/__init__.py")
+    project.write("old/zh-Hant.py", "WORDS = []\n")
+    source = """
+        import warnings
+        warnings.warn("use the new one", DeprecationWarning, stacklevel=2)
+        class Calendar:
+            parser = NotImplemented
+            def date(self, text: str):
+                return self.parser.parse(text)
+        def double(n: int):
+            return n * 2
+    """
+    project.write("old/api.py", source)
+    outcome = project.test("old", budget=1)
+    assert outcome.status == 0, outcome.out
+    project.assert_green()

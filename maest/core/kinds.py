@@ -107,7 +107,9 @@ class Function:
     stubs: list[str] = field(default_factory=list)
     numbers: list[float] = field(default_factory=list)
     texts: list[str] = field(default_factory=list)
+    # Whether it keeps nothing from one call to the next; and whether it asks the time or the like.
     is_tidy: bool = False
+    is_unsteady: bool = False
 
     @classmethod
     def read(cls, fields: dict[str, Any]) -> Function:

@@ -152,6 +152,8 @@ class Module(Model):
     branches: tuple[int, ...] = ()
     documented: tuple[str, ...] = ()
     uses_sets: bool = False
+    # On import, which fails a test file where warnings are errors.
+    may_warn: bool = False
     # The SHA-256 of its file.
     digest: str = ""
     # Goals, with the lines that ran if any is reached; and lines, with each branch's goals.

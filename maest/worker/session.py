@@ -176,6 +176,8 @@ class Session:
             found = survey(self._knowledge)
         except (BadSpecification, BadAid) as refusal:
             return {"refusal": str(refusal)}
+        for module in found["modules"]:
+            module["may_warn"] = module["name"] in self._loader.warning
         if other := self._other:
             found["narrowed"] = list(broken_interfaces(self._catalog, other))
             found["uncompared"] = other.problems

@@ -22,6 +22,9 @@ _INITIALISES = re.compile(
 _ENDS = re.compile(
     r"(^|_)(free|destroy|close|release|deinit|cleanup|dispose|finali[sz]e|fini)(_|$)|Free|Destroy|Close|End$"
 )
+_UNSTEADY = re.compile(
+    r"time|times|clock\w*|gettimeofday|timespec_get|localtime\w*|mktime|get(env|[eg]*[ug]id|cwd|hostname|pw\w+)|uname|sysconf"
+)
 _MOST_CONSTANTS = 300
 
 
@@ -156,6 +159,7 @@ class Interface:
         near = [usage, *(visible[name].usage for name in sorted(reach) if name in visible)]
         function.numbers = list(dict.fromkeys(n for u in near for n in u.numbers))[:_MOST_CONSTANTS]
         function.texts = list(dict.fromkeys(t for u in near for t in u.texts))[:_MOST_CONSTANTS]
+        function.is_unsteady = any(map(_UNSTEADY.fullmatch, reach - visible.keys()))
         function.stubs = sorted(reach & self.missing.keys())
         function.is_tidy = (
             not self._state(found)

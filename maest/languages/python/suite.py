@@ -102,7 +102,12 @@ class TestFile:
         early += [
             f"{imports.name('pkgutil:resolve_name')}({literal(hook)})()" for hook in self._hooks
         ]
+        quietly = (
+            f"with {imports.module('warnings')}.catch_warnings():" if self._module.may_warn else ""
+        )
         standard, own = imports.lines(is_late=bool(self._hooks))
+        if quietly and own:
+            own = [quietly, indented("\n".join(['warnings.simplefilter("ignore")', *own]))]
         fixture = [_FIXTURE]
         fixture += [
             f"    monkeypatch.delenv({literal(n)}, raising=False)" for n in sorted(self.unset)

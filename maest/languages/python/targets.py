@@ -210,17 +210,18 @@ def _children(folder: Path) -> list[Path]:
 def _sources(place: Path) -> Iterator[Path]:
     if place.is_dir():
         for child in _children(place):
-            if not (is_written_by_maest(child) or _is_migration(child)):
+            if not (is_written_by_maest(child) or _is_loaded_by_path(child)):
                 yield from _sources(child)
     else:
         yield place
 
 
-def _is_migration(file: Path) -> bool:
-    """Such as `0001_initial.py`, which a framework loads by its path, so that the name is meant."""
-    folder = file.parent
-    is_loaded = folder.name in ("migrations", "versions") or (folder / "__init__.py").exists()
-    return file.name[0].isdigit() and is_loaded
+def _is_loaded_by_path(file: Path) -> bool:
+    """Such as `0001_initial.py`, or a package's `zh-Hant.py`, whose name is meant."""
+    if file.suffix != ".py" or is_name(file.stem):
+        return False
+    is_migration = file.name[0].isdigit() and file.parent.name in ("migrations", "versions")
+    return is_migration or (file.parent / "__init__.py").exists()
 
 
 def _dotted(name: str, place: Path, file: Path) -> str:

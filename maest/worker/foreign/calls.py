@@ -108,6 +108,8 @@ class Calls:
     def source(self, steps: Steps, result: Result) -> list[str]:
         run = result.shown
         functions, last = self._runner.functions, len(steps) - 1
+        if any(functions[step.name].is_unsteady for step in steps):
+            return []
         outcomes = [
             o
             if at == last or functions[step.name].result.form in NUMBERS

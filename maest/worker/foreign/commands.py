@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import os
 import re
 import shlex
 import signal
@@ -176,8 +177,11 @@ class Commands:
                 check,
             )
         kind = zlib.crc32(f"{ending.status} {re.sub('[0-9]+', '0', output)[:40]}".encode()) % GOALS
+        # Values that the user passed with --env stay out of the written tests too.
+        local = (self._launcher.folder, *(text for text in os.environ.values() if len(text) > 4))
+        is_portable = len(output) < 2000 and not any(text in output for text in local)
         lines = [*start, f"assert done.returncode == {ending.status}"]
-        lines += [f"assert done.stdout.rstrip() == {output!r}"] * (len(output) < 2000)
+        lines += [f"assert done.stdout.rstrip() == {output!r}"] * is_portable
         return Result(
             frozenset({self._first_goals[command.unit] + kind}),
             is_vouched=stdout is not None,

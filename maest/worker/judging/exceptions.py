@@ -35,7 +35,11 @@ _LIMITED = re.compile(
 )
 _HANDLES_INFINITY = re.compile(r"isinf|isfinite|OverflowError|\binf\b")
 # A case makes its plain calls outside any event loop, and awaits each other one in a new loop.
-_NEEDS_LOOP = re.compile(r"no (running|current) event loop|loop is closed|different (event )?loop")
+# And `NotImplemented` holds a place for a subclass.
+_NOT_THE_CODES = re.compile(
+    r"no (running|current) event loop|loop is closed|different (event )?loop"
+    r"|^'NotImplementedType' object (has no attribute|is not callable)"
+)
 _PROTOCOLS = {
     LookupError: re.compile(
         r"__(get|set|del)item__|__missing__|(pop|peek|remove|index|get|move).*"
@@ -494,7 +498,7 @@ class _Failure:
         return None if is_given else self._doubt("the key is none that was given")
 
     def _on_inner_error(self) -> Verdict:
-        if isinstance(self._error, NotImplementedError) or _NEEDS_LOOP.search(self.message):
+        if isinstance(self._error, NotImplementedError) or _NOT_THE_CODES.search(self.message):
             return None
         if "changed size" in self.message or "mutated during" in self.message:
             # An object may well be upset by being passed to its own method.

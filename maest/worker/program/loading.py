@@ -9,6 +9,7 @@ import os
 import re
 import sys
 import traceback
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.abc import MetaPathFinder
@@ -73,6 +74,7 @@ class Loader:
     def __init__(self, files: dict[str, str], guard: Guard, probes: Probes | None) -> None:
         self.files = files
         self.probes = probes
+        self.warning: list[str] = []
         self.loaded: list[str] = []
         self.guard = guard
         self._sources: dict[str, Source] = {}
@@ -109,7 +111,8 @@ class Loader:
 
     def _import(self, name: str) -> None:
         guard = self.guard
-        with importing(guard):
+        with importing(guard), warnings.catch_warnings(record=True) as warned:
+            warnings.simplefilter("always")
             try:
                 found = importlib.import_module(name).__file__ or ""
             except BaseException as error:
@@ -118,6 +121,9 @@ class Loader:
                 if os.path.realpath(found) != os.path.realpath(self.files[name]):
                     self._problems[name] = f"the name {name} imports {found} instead; rename one"
             attempts = list(zip(guard.culprits, guard.attempts, strict=True))
+        # A later module may import the one that warned.
+        if self.warning or any("-packages" not in each.filename for each in warned):
+            self.warning.append(name)
         # The written tests would import it unconfined. What installed libraries probe for is
         # their own affair, and a failed read does no harm.
         for culprit, attempt in attempts:
