@@ -93,7 +93,7 @@ def places(steps: tuple[Value, ...]) -> Iterator[tuple[tuple[int, ...], Value]]:
             yield from (((index, *path), part) for path, part in places(value.args))
 
 
-def put(steps: tuple[Any, ...], path: tuple[int, ...], value: Value) -> Steps:
+def put(steps: tuple[Any, ...], path: tuple[int, ...], value: Value) -> tuple[Any, ...]:
     if path[1:]:
         value = with_args(steps[path[0]], put(steps[path[0]].args, path[1:], value))
     return replaced(steps, path[0], value)

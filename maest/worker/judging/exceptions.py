@@ -38,7 +38,7 @@ _HANDLES_INFINITY = re.compile(r"isinf|isfinite|OverflowError|\binf\b")
 # And `NotImplemented` holds a place for a subclass.
 _NOT_THE_CODES = re.compile(
     r"no (running|current) event loop|loop is closed|different (event )?loop"
-    r"|^'NotImplementedType' object (has no attribute|is not callable)"
+    r"|'NotImplementedType' object (has no attribute|is not callable)"
 )
 _PROTOCOLS = {
     LookupError: re.compile(
