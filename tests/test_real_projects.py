@@ -138,14 +138,17 @@ def test_a_module_that_warns_on_import_gets_tests_that_pass_where_warnings_are_e
     project.write("old/__init__.py")
     project.write("old/zh-Hant.py", "WORDS = []\n")
     source = """
-        import warnings
+        import datetime, warnings
         warnings.warn("use the new one", DeprecationWarning, stacklevel=2)
         class Calendar:
             parser = NotImplemented
             def date(self, text: str):
                 return self.parser.parse(text)
-        def double(n: int):
-            return n * 2
+        class Format:
+            def __init__(self, value: datetime.date | datetime.time):
+                self.value = value
+            def year(self):
+                return self.value.year
     """
     project.write("old/api.py", source)
     outcome = project.test("old", budget=1)

@@ -35,11 +35,7 @@ _LIMITED = re.compile(
 )
 _HANDLES_INFINITY = re.compile(r"isinf|isfinite|OverflowError|\binf\b")
 # A case makes its plain calls outside any event loop, and awaits each other one in a new loop.
-# And `NotImplemented` holds a place for a subclass.
-_NOT_THE_CODES = re.compile(
-    r"no (running|current) event loop|loop is closed|different (event )?loop"
-    r"|'NotImplementedType' object (has no attribute|is not callable)"
-)
+_NEEDS_LOOP = re.compile(r"no (running|current) event loop|loop is closed|different (event )?loop")
 _PROTOCOLS = {
     LookupError: re.compile(
         r"__(get|set|del)item__|__missing__|(pop|peek|remove|index|get|move).*"
@@ -234,11 +230,18 @@ class _Failure:
                 return 1, f"{callee.name}, which it calls, provides for this value"
         return None
 
+    def _was_made_with(self, cls: type) -> bool:
+        """Whether an earlier call took one of a library's class; its methods may be for others."""
+        reference = f"{cls.__module__}:{cls.__qualname__}"
+        made = (getattr(value, "name", "") for _, value in places(self._steps[:-1]))
+        return cls not in self._lab.catalog.classes and reference in made
+
     def _on_type(self) -> Verdict:
         passes_code = inputs.passes_code(self._steps)
         owner, name = getattr(self._error, "obj", None), getattr(self._error, "name", None)
         if (
             passes_code
+            or "'NotImplementedType' object" in self.message  # It holds a place for a subclass.
             or re.search("format|%", self.message)
             or any(getattr(getattr(n, "func", n), "attr", "") == "format" for n in self._nodes())
             or (
@@ -254,6 +257,8 @@ class _Failure:
             return None
         if is_wrong_call or isinstance(owner, types.ModuleType):
             return 0, "the line fails whatever the input"
+        if name and self._was_made_with(type(owner)):
+            return self._doubt(f"an object made with a {type(owner).__name__} may not be for this")
         if name and inheritance.is_left_to_others(owner, name, self._lab.catalog):
             return (
                 self._doubt(f"{name} is for a subclass or a caller to set")
@@ -498,7 +503,7 @@ class _Failure:
         return None if is_given else self._doubt("the key is none that was given")
 
     def _on_inner_error(self) -> Verdict:
-        if isinstance(self._error, NotImplementedError) or _NOT_THE_CODES.search(self.message):
+        if isinstance(self._error, NotImplementedError) or _NEEDS_LOOP.search(self.message):
             return None
         if "changed size" in self.message or "mutated during" in self.message:
             # An object may well be upset by being passed to its own method.
