@@ -109,7 +109,7 @@ def test_an_error_that_the_input_or_a_base_class_explains_is_no_fault(project):
                 return super().__new__(cls, (a, b))
         """,
     )
-    faults = project.test("kit", budget=2).report["faults"]
+    faults = project.test("kit", budget=8).report["faults"]
     assert [fault["unit"] for fault in faults] == ["kit.parts.Pair"], faults
 
 
