@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..core.text import printable
+from ..languages.c.sources import is_clang
 
 if TYPE_CHECKING:
     from .c_symbolic import Evaluation
@@ -78,12 +79,12 @@ def _bare(definition: Data) -> str:
 
 def _anomalies(program: _Program, seconds: float) -> Data:
     compiler, found, late = program.model["compiler"], dict[Any, Data](), list[str]()
-    is_clang = b"clang" in subprocess.run([compiler, "--version"], capture_output=True).stdout
+    analyser = _CLANG if is_clang(compiler) else (*_GCC, "-c")
     deadline = time.monotonic() + max(seconds, _LEAST_COMPILER_SECONDS)
     for file, flags in program.model["sources"]:
         command = [
             compiler,
-            *(_CLANG if is_clang else (*_GCC, "-c")),
+            *analyser,
             *_WARNINGS,
             *flags,
             "-xc",

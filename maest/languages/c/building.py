@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import hashlib
 import os
-import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
@@ -16,10 +15,9 @@ from .integers import integer_code
 from .interface import FIRST_NUMBER, Interface, is_variable
 from .probes import Probes
 from .program import CompileError, Definition, Part, Program, run_compiler
-from .sources import compiler
+from .sources import SANITIZERS, compiler, is_clang
 from .syntax import Node
 
-_SANITIZERS = "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"
 # Unoptimised, since an optimiser may take away the very access that is wrong.
 _FLAGS = "-gdwarf-4", "-O0", "-w", "-fno-pie", "-fno-builtin", "-fcommon", "-fgnu89-inline"
 _LENIENT = "-Wno-error=int-conversion", "-Wno-error=implicit-function-declaration"
@@ -30,6 +28,7 @@ class Build:
         self._program, self._folder = program, folder
         self._interface, self._probes = Interface(program), Probes()
         self._functions = list(self._interface.functions.values())
+        self._codes = {found: integer_code(found) for found in program.definitions}
         self._stubs: dict[Part, str] = dict.fromkeys(program.parts, "")
         self._texts = [self._text(number, part) for number, part in enumerate(program.parts)]
 
@@ -60,9 +59,10 @@ class Build:
 
     def compile(self, jobs: int) -> None:
         folder, parts = self._folder, self._program.parts
-        is_clang = b"clang" in subprocess.run([compiler(), "--version"], capture_output=True).stdout
-        flags = [*_FLAGS, *_LENIENT, *_SANITIZERS, "-fsanitize-coverage=trace-cmp"]
-        flags += ["-fsanitize-coverage=inline-8bit-counters", "-fno-sanitize=function"] * is_clang
+        flags = [*_FLAGS, *_LENIENT, *SANITIZERS, "-fsanitize-coverage=trace-cmp"]
+        flags += ["-fsanitize-coverage=inline-8bit-counters", "-fno-sanitize=function"] * is_clang(
+            compiler()
+        )
         try:
             run_compiler("-ftrivial-auto-var-init=pattern", "-fsyntax-only", "-xc", os.devnull)
             flags.append("-ftrivial-auto-var-init=pattern")
@@ -93,7 +93,7 @@ class Build:
                 )
             )
         linking = "-no-pie", "-rdynamic", "-Wl,--allow-multiple-definition"
-        run_compiler(*_SANITIZERS, *linking, *objects, *self._libraries(), "-o", folder / "driver")
+        run_compiler(*SANITIZERS, *linking, *objects, *self._libraries(), "-o", folder / "driver")
 
     def _libraries(self) -> list[str]:
         flags = (flag for part in self._program.parts for flag in part.source.flags)
@@ -201,21 +201,22 @@ class Build:
             "branches": found.goals.branches,
             "is_entry": found in self._interface.entries and found in self._interface.functions,
             "digest": digest,
-            "has_hazards": bool(integer_code(found)),
+            "has_hazards": bool(self._codes[found]),
             "obstacle": self._interface.refusals.get(found, ""),
         }
 
     def model(self) -> dict[str, Any]:
         """What the worker and the analysts need."""
-        interface = self._interface
+        parts = {found.module: found.part for found in self._program.definitions}
+        callable_names = {function.bare for function in self._functions}
         return {
             "driver": str(self._folder / "driver"),
             "compiler": compiler(),
             "functions": list(map(asdict, self._functions)),
             # A written test can call only what its own file declares.
             "declared": {
-                d.module: sorted(d.part.declared.keys() & {f.bare for f in self._functions})
-                for d in self._program.definitions
+                module: sorted(part.declared.keys() & callable_names)
+                for module, part in parts.items()
             },
             "definitions": [
                 {
@@ -234,10 +235,7 @@ class Build:
                     "text": hashlib.sha256(d.node.text.encode()).hexdigest()[:12],
                     "complexity": d.usage.decisions,
                     "coupling": len(d.usage.calls),
-                    "code": integer_code(d),
-                    "kinds": [asdict(kind) for kind in interface.functions[d].parameters]
-                    if d in interface.functions
-                    else None,
+                    "code": self._codes[d],
                 }
                 for d in self._program.definitions
             ],

@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 import shutil
+import subprocess
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from ...store.files import is_written_by_maest
 
 DATABASE = "compile_commands.json"
 SUFFIXES = (".c", ".h")
+SANITIZERS = "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"
 _NOT_THE_PRODUCT = re.compile(
     r"\..*|tests?|examples?|docs?|bench(marks)?|fuzz\w*|build|CMakeFiles|node_modules|venv|third.?party"
     r"|vendor|(test|fuzz)[_-].*|.*[_-]tests?\.c|tests?\.c"
@@ -47,6 +49,10 @@ def compiler() -> str:
     if named := os.environ.get("CC"):
         raise UsageError(f"CC is {named!r}, which is no program here; name gcc or clang")
     raise UsageError("testing C needs gcc or clang, and neither is on PATH; install one")
+
+
+def is_clang(program: str) -> bool:
+    return b"clang" in subprocess.run([program, "--version"], capture_output=True).stdout
 
 
 def has_compiler() -> bool:

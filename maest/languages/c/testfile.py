@@ -10,8 +10,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ...ontology.program import Recipe
+from .sources import SANITIZERS
 
-_SANITIZERS = "-g", "-fsanitize=address,undefined,float-cast-overflow", "-fno-sanitize-recover=all"
 _HEADERS = "limits", "math", "stdio", "stdlib", "string", "sys/wait", "unistd"
 _CHECK = """\
 #undef CHECK
@@ -73,7 +73,7 @@ def names_for(functions: Sequence[str]) -> list[str]:
 
 def build_words(recipe: Recipe, file: Path, sanitized: bool) -> list[str]:
     """What follows the compiler's name."""
-    words = ["-w", *_SANITIZERS * sanitized, *recipe.flags]
+    words = ["-w", *("-g", *SANITIZERS) * sanitized, *recipe.flags]
     words += ["-Dmain=tested_main", "-Wl,--allow-multiple-definition"] * bool(recipe.others)
     return [*words, str(file), *recipe.others, *recipe.libraries, "-o", str(file.with_suffix(""))]
 

@@ -26,7 +26,7 @@ from ...core.text import printable
 from ..confinement.kernel import fork
 from ..hooks import as_import_system
 from ..suite.collector import Control
-from ..suite.lane import Link
+from ..suite.lane import Link, is_in_test_file
 from ..suite.plugin import thaw_when_searched, without_xdist
 from .blocks import HIT
 from .children import Child
@@ -158,8 +158,7 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
-        is_in_file = any(isinstance(node, pytest.File) for node in collector.listchain())
-        if not is_in_file or collector.path.name == "__init__.py":
+        if not is_in_test_file(collector):
             yield
             return
         name, wanted = collector.nodeid.partition("::")[0], self._request.get("files")

@@ -144,3 +144,9 @@ def _save_coverage() -> None:
     if (coverage := sys.modules.get("coverage")) and (current := coverage.Coverage.current()):
         current.stop()
         current.save()
+
+
+def is_in_test_file(collector: pytest.Collector) -> bool:
+    """Not a folder, nor a package's `__init__.py`, which all its files share."""
+    is_in_file = any(isinstance(node, pytest.File) for node in collector.listchain())
+    return is_in_file and collector.path.name != "__init__.py"

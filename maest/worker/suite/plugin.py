@@ -22,6 +22,7 @@ from ..hooks import unwatched
 from ..tracing.clues import find_clues
 from ..tracing.tracker import Tracker
 from .groups import group_numbers
+from .lane import is_in_test_file
 from .lanes import Lanes, Reply
 
 if TYPE_CHECKING:
@@ -67,8 +68,7 @@ class Plugin:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
-        is_in_file = any(isinstance(node, pytest.File) for node in collector.listchain())
-        if not is_in_file or collector.path.name == "__init__.py":
+        if not is_in_test_file(collector):
             yield
             return
         with self._tracker.collecting(str(collector.path), type(collector) is pytest.Module):
