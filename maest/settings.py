@@ -20,7 +20,7 @@ from .ontology.specification import Row, Specification
 from .ontology.statements import Statements
 from .project import project_python, project_settings
 from .store.accepted import accepted_ids
-from .store.database import STATE_FOLDER
+from .store.database import state_path
 from .store.files import read_toml
 
 MOST_JOBS = 256
@@ -30,7 +30,7 @@ LONGEST_BUDGET = 7 * 86400
 class Settings(Statements, Aids):
     targets: list[str] = []
     budget: float | None = Field(None, gt=0, le=LONGEST_BUDGET)
-    out: Path = Path(STATE_FOLDER, "tests")
+    out: Path | None = None
     python: Path | None = None
     jobs: int | None = Field(None, ge=1, le=MOST_JOBS, strict=True)
     seed: int = 0
@@ -98,8 +98,7 @@ def job_for(
     root: Path, given: Mapping[str, Any], confined: bool, against: str | None = None
 ) -> Job:
     settings = _settings(project_settings(root), given)
-    out = root / settings.out.expanduser()
-    _check_writable(out)
+    out = _tests_folder(root, settings.out)
     particular: dict[str, Any] = {"targets": tuple(settings.targets), "out": os.path.abspath(out)}
     if against is not None:
         if given.get("spec"):
@@ -212,13 +211,15 @@ def _complaint(error: ValidationError, stated: Mapping[str, Any]) -> str:
     return f"{where} is {first['input']!r}: {first['msg'].replace('Input', 'it', 1)}"
 
 
-def _check_writable(out: Path) -> None:
-    """Before the search, so that none of it is wasted."""
+def _tests_folder(root: Path, stated: Path | None) -> Path:
+    """Checked before the search, so that none of it is wasted."""
+    out = root / stated.expanduser() if stated else state_path(root) / "tests"
     nearest = next(folder for folder in [out, *out.parents] if os.path.exists(folder))
     if not nearest.is_dir():
         raise UsageError(f"cannot write tests to {out}: {nearest} is not a folder")
     if not os.access(nearest, os.W_OK | os.X_OK):
         raise UsageError(f"cannot write tests to {out}: no permission to write in {nearest}")
+    return out
 
 
 def cores() -> int:

@@ -25,7 +25,7 @@ from maest.prioritization.project.commits import gap_in_history, pasts
 from maest.reports.formats import check_destination
 from maest.store import cache, jobs
 from maest.store.database import database_path, state_folder, transaction
-from maest.store.files import write_whole
+from maest.store.files import write_sealed, write_whole
 from maest.store.history import Result, add_results, read_history, read_standings
 from maest.store.scratch import own_scratch
 
@@ -229,3 +229,47 @@ def test_a_missing_git_is_named(tmp_path, monkeypatch):
     assert "git is not on PATH" in gap_in_history(tmp_path)
     with pytest.raises(maest.UsageError, match="not on PATH"):
         changed_lines(tmp_path, None)
+
+
+def read_only(project, *command):
+    """A command that sees the project on a read-only mount, which holds for root too."""
+    if not shutil.which("bwrap"):
+        pytest.skip("needs bubblewrap: apt install bubblewrap")
+    return "bwrap", "--dev-bind", "/", "/", "--ro-bind", project.root, project.root, *command
+
+
+def test_a_read_only_project_keeps_its_state_and_tests_in_the_users_cache(project, tmp_path):
+    project.write("app.py", "def sign(n: int):\n    return 1 if n > 0 else 0\n")
+    project.write("test_it.py", "import app\ndef test_it(): assert app.sign(5)")
+    finished(project.root, "earlier")
+    before, home = database_path(project.root).read_bytes(), tmp_path / "cache"
+
+    def run(*words, module="maest", home=home):
+        command = read_only(project, sys.executable, "-m", module)
+        return project.maest(*words, command=command, XDG_CACHE_HOME=str(home))
+
+    assert "earlier" in run("jobs").out and not home.exists()
+    outcome = run("test", "--budget", 1, "--jobs", 1)
+    [written] = home.glob("maest/read-only/*/.maest/tests/test_app_maest.py")
+    assert (outcome.status, outcome.err.count(str(written.parents[1]))) == (0, 1)
+    assert str(written) in outcome.out and written.parents[2].stat().st_mode & 0o077 == 0
+    assert run(written, module="pytest").status == 0
+    assert run("run", "--jobs", 1).status == run("mutate", "--jobs", 1).status == 0
+    commands = [line.split()[3].rstrip(":") for line in run("jobs").out.splitlines()]
+    assert commands == ["mutate", "run", "test", "run"]
+    assert database_path(project.root).read_bytes() == before
+    refused = run("run", home=project.root / "cache")
+    assert refused.status == 2 and "set XDG_CACHE_HOME" in refused.err
+
+
+def test_the_state_of_old_read_only_projects_goes_unless_a_test_was_edited(project, tmp_path):
+    states = tmp_path / "cache/maest/read-only"
+    for age in range(cache.READ_ONLY_KEPT + 2):
+        write_sealed(test := states / f"{age}/.maest/tests/test_a.py", "")
+        if age == 1:
+            test.write_text("mine")
+        os.utime(states / str(age), (age, age))
+    script = "import maest.store.jobs as j, pathlib; j.Jobs(pathlib.Path.cwd()).begin('a', '', [])"
+    command = read_only(project, sys.executable, "-c", script)
+    project.maest(command=command, XDG_CACHE_HOME=str(tmp_path / "cache"))
+    assert [name for name in "0123" if (states / name).exists()] == ["1", "3"]

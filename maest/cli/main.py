@@ -17,6 +17,7 @@ from ..core.errors import MaestError, UsageError
 from .options import parser as make_parser
 
 _LOCAL_JOBS = "test", "run", "mutate", "analyze", "risk"
+_STORING = "test", "run", "mutate", "record"
 
 
 def _options(arguments: list[str]) -> argparse.Namespace:
@@ -50,6 +51,8 @@ def main(arguments: Sequence[str]) -> int:
 
         outputs.check_destinations(options)
         name = options.command.replace("-", "_")
+        if name in _STORING:
+            outputs.announce_state()
         command = getattr(commands, name, None) or getattr(cluster_commands, name)
         with own_scratch() if name in _LOCAL_JOBS else contextlib.nullcontext():
             status: int = command(options)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import os
+import sys
 from argparse import Namespace
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,6 +12,7 @@ from typing import TYPE_CHECKING
 
 from ..core.errors import MaestError, UsageError
 from ..reports import formats, seals, styles
+from ..store.database import STATE_FOLDER, state_folder, state_path
 from ..store.files import write_whole
 
 if TYPE_CHECKING:
@@ -32,6 +34,13 @@ def check_destinations(options: Namespace) -> None:
             raise UsageError(f"--{name} {path} is one of the files to record; choose another name")
         if (other := taken.setdefault(path.resolve(), name)) != name:
             raise UsageError(f"--{other} and --{name} both name {path}; give each its own file")
+
+
+def announce_state() -> None:
+    """Says where the state is kept, if not in the project."""
+    if state_path(root := Path.cwd()).parent != root:
+        note = f"maest: {STATE_FOLDER} cannot be written here, so it is {state_folder(root)}"
+        styles.show([(note, "")], sys.stderr)
 
 
 def write_report(name: str, result: Model, path: Path) -> None:

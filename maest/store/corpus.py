@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..ontology.corpus import Corpus
 from ..ontology.program import Job
-from .database import STATE_FOLDER
+from .database import state_path
 from .files import write_whole
 
 _KEPT = 200
@@ -18,7 +18,7 @@ _KEPT = 200
 
 def _path(job: Job) -> Path:
     name = hashlib.sha256(repr(sorted(job.targets)).encode()).hexdigest()[:16]
-    return Path(job.root, STATE_FOLDER, "cache", "corpus", name)
+    return state_path(Path(job.root)) / "cache" / "corpus" / name
 
 
 def read_corpus(job: Job) -> Corpus:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ..ontology.mutation import Fates
-from .database import STATE_FOLDER
+from .database import state_path
 
 _KEPT = 10
 
@@ -17,7 +17,7 @@ class Verdicts:
     """A cache: what cannot be written or read is only tried again."""
 
     def __init__(self, root: Path, key: str) -> None:
-        self._path = root / STATE_FOLDER / "cache" / "mutants" / key
+        self._path = state_path(root) / "cache" / "mutants" / key
 
     def earlier(self) -> Iterator[Fates]:
         with contextlib.suppress(OSError):
