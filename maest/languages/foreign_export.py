@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import os
-import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from ..ontology.program import Job, Module
 from ..ontology.tasks import Conclusion
-from ..store.files import free_path, is_ours, write_sealed
 from .c import testfile
-from .python.export import Export, stems, written
-from .python.formatting import formatted
+from .python.export import Draft, Export, Exporter, stems
 
 _PYTEST = '''"""Runs each command in the project's folder."""
 
@@ -31,63 +29,40 @@ def run(words, stdin=""):
 
 
 def export(conclusion: Conclusion, job: Job, is_complete: bool) -> Export:
-    """Only a complete job replaces a larger suite, or removes the reproducers of mended faults."""
-    survey, result, root, out = conclusion.survey, Export(), Path(job.root), Path(job.out)
-    faults = [
-        (c, c.breach)
-        for f in conclusion.findings
-        if (c := f.claim).is_fault and c.breach and c.breach.source
-    ]
-    texts: dict[Path, str] = {}
+    survey, root, exporter = conclusion.survey, Path(job.root), Exporter(job, is_complete)
+    faults = {
+        claim: claim.breach.source
+        for finding in conclusion.findings
+        if (claim := finding.claim).is_fault and claim.breach and claim.breach.source
+    }
     for module, stem in stems(survey.modules, root).items():
         suffix = ".c" if module.recipe else ".py"
-        tests = [
-            t for t in conclusion.tests if survey.unit[t.candidate.entry].module == module.name
-        ]
-        path = free_path(wanted := out / f"test_{stem}_maest{suffix}")
-        earlier = (
-            len(re.findall(rb"\n(def|static void) test_", path.read_bytes()))
-            if path.exists()
-            else 0
-        )
-        if len(tests) > (0 if is_complete and not job.against else earlier):
-            cases = [(survey.unit[t.candidate.entry].qualname, t.observation.source) for t in tests]
-            texts[path], _, command = _file(module, path, root, cases, False)
-            verified = sum(test.verified for test in tests)
-            result.files.append(written(path, wanted, len(tests), verified, command=command))
-
-        kind = "differences" if job.against else "reproduce"
-        path = free_path(wanted := out / "faults" / f"{kind}_{stem}{suffix}")
-        if own := [
-            (c, breach) for c, breach in faults if survey.unit[c.entry].module == module.name
-        ]:
-            cases = [(survey.unit[claim.entry].qualname, breach.source) for claim, breach in own]
-            texts[path], names, command = _file(module, path, root, cases, True)
-            result.files.append(written(path, wanted, len(own), reproducers=True, command=command))
-            for (claim, _), name in zip(own, names, strict=True):
-                result.reproducers[claim] = f"{path}::{name}"
-        elif is_complete and is_ours(path):
-            path.unlink()
-    for path, text in (texts if job.language == "c" else formatted(texts, root)).items():
-        write_sealed(path, text)
-    return result
+        names = {unit.name: unit.qualname for unit in survey.units if unit.module == module.name}
+        tests = [test for test in conclusion.tests if test.candidate.entry in names]
+        cases = [(names[test.candidate.entry], test.observation.source) for test in tests]
+        exporter.add_suite(stem, suffix, tests, partial(_draft, module, root, cases, False))
+        claims = [claim for claim in faults if claim.entry in names]
+        cases = [(names[claim.entry], faults[claim]) for claim in claims]
+        exporter.add_reproducers(stem, suffix, claims, partial(_draft, module, root, cases, True))
+    return exporter.write()
 
 
-def _file(
+def _draft(
     module: Module,
-    path: Path,
     root: Path,
     cases: Sequence[tuple[str, Sequence[str]]],
     sanitized: bool,
-) -> tuple[str, list[str], str]:
-    """Its text, its tests' names, and the command that runs it unless pytest does."""
+    path: Path,
+) -> Draft:
     names = testfile.names_for([function for function, _ in cases])
     tests = {name: lines for name, (_, lines) in zip(names, cases, strict=True)}
     if recipe := module.recipe:
         text = testfile.file_text(recipe, path, root, tests, sanitized)
-        return text, names, testfile.command_for(recipe, path, root, sanitized)
+        return Draft(text, names, testfile.command_for(recipe, path, root, sanitized))
     functions = (
         f"\n\ndef {name}():\n" + "".join(f"    {line}\n" for line in lines)
         for name, lines in tests.items()
     )
-    return _PYTEST.format(root=os.path.relpath(root, path.parent)) + "".join(functions), names, ""
+    return Draft(
+        _PYTEST.format(root=os.path.relpath(root, path.parent)) + "".join(functions), names
+    )

@@ -5,8 +5,11 @@ from __future__ import annotations
 import hashlib
 import re
 from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from ...ontology.evidence import Claim, TestCase
 from ...ontology.program import Job, Module
@@ -17,6 +20,8 @@ from .formatting import formatted
 from .reproducers import can_reproduce, reproducers_text
 from .suite import suite_text
 
+_TEST = re.compile(r"\n(?:def|static void) test_")
+
 
 @dataclass
 class Export:
@@ -25,63 +30,84 @@ class Export:
     reproducers: dict[Claim, str] = field(default_factory=dict)
 
 
+class Draft(NamedTuple):
+    """A file's text, its tests' names, and the command that runs it unless pytest does."""
+
+    text: str
+    names: Sequence[str] = ()
+    command: str = ""
+
+
+class Exporter:
+    """Decides which files a job writes, in any language, and writes them.
+
+    Only a complete job replaces a larger suite, or removes the reproducers of mended faults.
+    """
+
+    def __init__(self, job: Job, is_complete: bool) -> None:
+        self._job, self._is_complete = job, is_complete
+        self._texts: dict[Path, str] = {}
+        self._result = Export()
+
+    def add_suite(
+        self, name: str, suffix: str, tests: Sequence[TestCase], draft: Callable[[Path], Draft]
+    ) -> None:
+        if not tests:
+            return
+        # The ending keeps pytest from confusing it with the project's own test_<module>.py.
+        path = free_path(wanted := Path(self._job.out, f"test_{name}_maest{suffix}"))
+        made, is_whole = draft(path), self._is_complete and not self._job.against
+        earlier = "" if is_whole or not path.exists() else path.read_text("utf-8")
+        if len(_TEST.findall(made.text)) > len(_TEST.findall(earlier)):
+            verified = sum(test.verified for test in tests)
+            self._add(path, wanted, made, tests=len(tests), verified=verified)
+
+    def add_reproducers(
+        self, name: str, suffix: str, claims: Sequence[Claim], draft: Callable[[Path], Draft]
+    ) -> None:
+        kind = "differences" if self._job.against else "reproduce"
+        path = free_path(wanted := Path(self._job.out, "faults", f"{kind}_{name}{suffix}"))
+        if claims:
+            self._add(path, wanted, made := draft(path), tests=len(claims), reproducers=True)
+            for claim, test in zip(claims, made.names, strict=True):
+                self._result.reproducers[claim] = f"{path}::{test}"
+        elif self._is_complete and is_ours(path):
+            path.unlink()
+
+    def _add(self, path: Path, wanted: Path, made: Draft, **figures: Any) -> None:
+        self._texts[path] = made.text
+        instead_of = str(wanted) if path != wanted else ""
+        self._result.files.append(
+            WrittenFile(path=str(path), instead_of=instead_of, command=made.command, **figures)
+        )
+
+    def write(self) -> Export:
+        python = {path: text for path, text in self._texts.items() if path.suffix == ".py"}
+        for path, text in (self._texts | formatted(python, Path(self._job.root))).items():
+            write_sealed(path, text)
+        return self._result
+
+
 def export(conclusion: Conclusion, job: Job, is_complete: bool) -> Export:
-    """Only a complete job replaces a larger suite, or removes the reproducers of mended faults."""
-    survey, result = conclusion.survey, Export()
-    root, out = Path(job.root), Path(job.out)
+    survey, exporter = conclusion.survey, Exporter(job, is_complete)
     tests: dict[str, list[TestCase]] = defaultdict(list)
     for test in conclusion.tests:
         tests[survey.unit[test.candidate.entry].module].append(test)
     claims: dict[str, list[Claim]] = defaultdict(list)
     for claim in filter(can_reproduce, (finding.claim for finding in conclusion.findings)):
-        claims[claim.script.module if claim.script else survey.unit[claim.entry].module].append(
-            claim
-        )
+        owner = claim.script or survey.unit[claim.entry]
+        claims[owner.module].append(claim)
 
-    texts: dict[Path, str] = {}
-    for module, stem in stems(survey.modules, root).items():
-        # The suffix keeps pytest from confusing it with the project's own test_<module>.py.
-        wanted = out / f"test_{stem}_maest.py"
-        path, own = free_path(wanted), tests[module.name]
-        earlier = path.read_bytes().count(b"\ndef test_") if path.exists() else 0
-        text = suite_text(module, own, survey, out, job.aids) if own else ""
-        if text.count("\ndef test_") > (0 if is_complete and not job.against else earlier):
-            texts[path] = text
-            verified = sum(test.verified for test in own)
-            result.files.append(written(path, wanted, len(own), verified=verified))
+    def suite(module: Module, path: Path) -> Draft:
+        return Draft(suite_text(module, tests[module.name], survey, path.parent, job.aids))
 
-        wanted = out / "faults" / f"{'differences' if job.against else 'reproduce'}_{stem}.py"
-        path = free_path(wanted)
-        if faults := claims[module.name]:
-            texts[path], names = reproducers_text(module, faults, path.parent, job.aids)
-            result.files.append(written(path, wanted, len(faults), reproducers=True))
-            result.reproducers.update(
-                {c: f"{path}::{n}" for c, n in zip(faults, names, strict=True)}
-            )
-        elif is_complete and is_ours(path):
-            path.unlink()
-    for path, text in formatted(texts, root).items():
-        write_sealed(path, text)
-    return result
+    def reproducers(module: Module, path: Path) -> Draft:
+        return Draft(*reproducers_text(module, claims[module.name], path.parent, job.aids))
 
-
-def written(
-    path: Path,
-    wanted: Path,
-    tests: int,
-    verified: int = 0,
-    reproducers: bool = False,
-    command: str = "",
-) -> WrittenFile:
-    instead_of = str(wanted) if path != wanted else ""
-    return WrittenFile(
-        path=str(path),
-        tests=tests,
-        verified=verified,
-        reproducers=reproducers,
-        instead_of=instead_of,
-        command=command,
-    )
+    for module, stem in stems(survey.modules, Path(job.root)).items():
+        exporter.add_suite(stem, ".py", tests[module.name], partial(suite, module))
+        exporter.add_reproducers(stem, ".py", claims[module.name], partial(reproducers, module))
+    return exporter.write()
 
 
 def _folders(module: Module, root: Path) -> tuple[str, ...]:
