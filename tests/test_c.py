@@ -5,6 +5,8 @@ import subprocess
 import pytest
 from conftest import REPOSITORY
 
+from maest.languages.c.sources import has_compiler
+
 pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
 
 
@@ -186,6 +188,13 @@ def test_what_cannot_be_built_is_explained(project, source, variables, message):
     outcome = project.test("a.c", **variables)
     assert outcome.status == 2
     assert message in outcome.out + outcome.err
+
+
+def test_a_machine_whose_cc_names_no_program_has_no_compiler(monkeypatch):
+    monkeypatch.setenv("CC", "")
+    assert has_compiler()
+    monkeypatch.setenv("CC", "no-such-cc")
+    assert not has_compiler()
 
 
 def test_analysis_knows_the_rules_of_c(project):

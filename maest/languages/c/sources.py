@@ -42,10 +42,18 @@ class Source(NamedTuple):
     is_helper: bool = False
 
 
+def _found_compiler() -> str | None:
+    names = [os.environ["CC"]] if os.environ.get("CC") else ["gcc", "clang", "cc"]
+    return next(filter(None, map(shutil.which, names)), None)
+
+
+def has_compiler() -> bool:
+    return bool(_found_compiler())
+
+
 def compiler() -> str:
-    for name in [os.environ["CC"]] if os.environ.get("CC") else ["gcc", "clang", "cc"]:
-        if found := shutil.which(name):
-            return found
+    if found := _found_compiler():
+        return found
     if named := os.environ.get("CC"):
         raise UsageError(f"CC is {named!r}, which is no program here; name gcc or clang")
     raise UsageError("testing C needs gcc or clang, and neither is on PATH; install one")
@@ -53,10 +61,6 @@ def compiler() -> str:
 
 def is_clang(program: str) -> bool:
     return b"clang" in subprocess.run([program, "--version"], capture_output=True).stdout
-
-
-def has_compiler() -> bool:
-    return any(map(shutil.which, (os.environ.get("CC", "gcc"), "clang", "cc")))
 
 
 def product_files(folder: Path, suffix: str | tuple[str, ...] = ".c") -> Iterator[Path]:

@@ -103,7 +103,7 @@ class Calls:
         if result.goals:
             self._forgotten[unit := self.entry(steps)] += 1
             if self._forgotten[unit] < _MOST_FORGOTTEN:
-                self._runner.run(steps, forgets=True)
+                self._runner.run(self._runner.prepared(steps), forgets=True)
 
     def source(self, steps: Steps, result: Result) -> list[str]:
         run = result.shown

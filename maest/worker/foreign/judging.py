@@ -18,7 +18,7 @@ from .contracts import Contract, Verdict, afterwards, agrees, seen, within_time
 from .deaths import Finding
 from .layout import NUMBERS, Invalid
 from .lowering import Outcome
-from .running import Run, Runner
+from .running import Prepared, Run, Runner
 from .search import INVALID, Result
 from .stating import as_c, breach_of, outcome_text
 from .writing import Writer, number
@@ -120,13 +120,15 @@ class Judge:
 
     def judged(self, steps: Steps, is_confirming: bool) -> Result:
         """Raises `Invalid`."""
-        self._runner.prepared(steps)
+        case = self._runner.prepared(steps)
         if not self.admits(steps):
             return INVALID
         self._asked = {}
         if is_confirming:
             self._runner.driver.retire()
-        run = self._runner.run(steps, _HANG_SECONDS) if is_confirming else self._patiently(steps)
+            run = self._runner.run(case, _HANG_SECONDS)
+        else:
+            run = self._patiently(steps, case)
         found = self._of_death(steps, run) if run.death else None
         if isinstance(found, tuple) and not isinstance(found, Breach):
             return Result(stop=found)
@@ -135,7 +137,7 @@ class Judge:
             if run.death and not found:
                 return INVALID
         elif not found:
-            found = self._unspecified(run) or self._unset(run) or self._leak(run)
+            found = self._unspecified(run) or self._unset(run) or self._leak(run, case)
         if not found and len(run.outcomes) < len(steps):
             return INVALID
         stubs = tuple(self._asked)
@@ -152,8 +154,8 @@ class Judge:
             frozenset() if run.death else run.goals, breach, None, run.hints, stubs, is_vouched, run
         )
 
-    def _patiently(self, steps: Steps) -> Run:
-        run, name = self._runner.run(steps), steps[-1].name
+    def _patiently(self, steps: Steps, case: Prepared) -> Run:
+        run, name = self._runner.run(case), steps[-1].name
         if (
             run.death
             and run.death.kind == "timed_out"
@@ -163,7 +165,7 @@ class Judge:
             self._waits[name] += 1
             if self._waits[name] > _MOST_WAITS:
                 run.death = run.death._replace(allocated=_SMALL_MEMORY)
-            elif (run := self._runner.run(steps, _FIRST_HANG_SECONDS)).death:
+            elif (run := self._runner.run(case, _FIRST_HANG_SECONDS)).death:
                 self._hanging.add(name)
         return run
 
@@ -282,7 +284,7 @@ class Judge:
             for v in known
         )
 
-    def _leak(self, run: Run) -> Breach | None:
+    def _leak(self, run: Run, case: Prepared) -> Breach | None:
         """Only where nothing can keep what was allocated, and each object has been freed."""
         called = [self._functions[step.name] for step in run.steps]
         is_balanced = sum(bool(f.makes) for f in called) == sum(bool(f.ends) for f in called)
@@ -294,7 +296,7 @@ class Judge:
         ):
             return None
         # The C library keeps some things from their first use.
-        if not all(self._runner.run(run.steps).leaks for _ in range(2)):
+        if not all(self._runner.run(case).leaks for _ in range(2)):
             return None
         verdict, last = Verdict("leaks memory", ""), len(called) - 1
         found = breach_of(
@@ -305,7 +307,7 @@ class Judge:
     def _difference(self, steps: Steps, run: Run, died: Breach | None) -> Breach | None:
         assert self._other
         try:
-            old = self._other.run(steps)
+            old = self._other.run(case := self._other.prepared(steps))
         except Invalid:
             return None
         if old.death or len(old.outcomes) < len(steps):
@@ -322,7 +324,7 @@ class Judge:
         for at, (new, wanted) in enumerate(zip(run.outcomes, old.outcomes, strict=False)):
             function = self._functions[run.steps[at].name]
             is_same = agrees(new.result, wanted.result) and repr(new.left) == repr(wanted.left)
-            if not is_same and repr(self._other.run(steps).outcomes) == repr(old.outcomes):
+            if not is_same and repr(self._other.run(case).outcomes) == repr(old.outcomes):
                 verdict = verdict._replace(expected=outcome_text(function, wanted))
                 return breach_of(
                     self._functions,

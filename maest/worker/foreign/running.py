@@ -24,6 +24,9 @@ _BATCH_SECONDS = 0.1
 _PATIENT_EVERY = 12
 _COMPARED = struct.Struct("BB16s16s")
 
+# The steps, with those that free their objects; and the same for the driver.
+Prepared = tuple[Steps, bytes]
+
 
 @dataclass
 class Run:
@@ -48,7 +51,7 @@ class Runner:
         self.driver = Driver(model["driver"], seccomp)
         self.coroner = Coroner(model["driver"], model["definitions"])
 
-    def prepared(self, steps: Steps) -> tuple[Steps, bytes]:
+    def prepared(self, steps: Steps) -> Prepared:
         """Raises `Invalid`."""
         try:
             whole = self.sequences.finished(steps)
@@ -67,9 +70,9 @@ class Runner:
                 yield letter, first + case, data
                 start = first + case + 1 if letter in "DK" else start
 
-    def run(self, steps: Steps, seconds: float = CASE_SECONDS, forgets: bool = False) -> Run:
-        """One that `forgets` makes its goals count as new again. Raises `Invalid`."""
-        whole, code = self.prepared(steps)
+    def run(self, case: Prepared, seconds: float = CASE_SECONDS, forgets: bool = False) -> Run:
+        """One that `forgets` makes its goals count as new again."""
+        whole, code = case
         found = Run(whole)
         records = list(self.driver.run([code], SHOW | CAREFUL | FORGET * forgets, seconds))
         for letter, _, data in records:
