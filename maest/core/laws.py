@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Law(NamedTuple):
-    """It binds a class that itself defines all the special methods in `needs`."""
+    """It binds a class that defines all the special methods in `needs`; the last is blamed."""
 
     statement: str
     template: str
@@ -27,10 +27,10 @@ LAWS = {
     "symmetry": Law("equality is symmetric", "({0} == {1}) == ({1} == {0})", "eq"),
     "negation": Law("!= is the opposite of ==", "({0} != {1}) == (not {0} == {1})", "eq ne"),
     "asymmetry": Law("no two are less than each other", "not {0} < {1} < {0}", "lt"),
-    "strictness": Law("an equal object is not less", "not {0} < {1} == {0}", "lt eq"),
+    "strictness": Law("an equal object is not less", "not {0} < {1} == {0}", "eq lt"),
     "mirror": Law("> mirrors <", "({0} < {1}) == ({1} > {0})", "lt gt"),
     "weak_mirror": Law(">= mirrors <=", "({0} <= {1}) == ({1} >= {0})", "le ge"),
-    "weak_order": Law("<= means < or ==", "({0} <= {1}) == ({0} < {1} or {0} == {1})", "lt le eq"),
+    "weak_order": Law("<= means < or ==", "({0} <= {1}) == ({0} < {1} or {0} == {1})", "lt eq le"),
     "transitivity": Law("< is transitive", "not {0} < {1} < {2} or {0} < {2}", "lt"),
     "repr": Law("repr works", "isinstance(repr({0}), str)", "repr"),
     "len": Law("len agrees with iteration", "len({0}) == sum(1 for _ in {0})", "len iter"),

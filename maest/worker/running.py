@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import ast
 import dis
 import functools
 import re
 import sys
-import traceback
 import types
 from collections.abc import AsyncIterator, Callable
 from itertools import islice
@@ -162,10 +162,27 @@ def origin(error: BaseException) -> types.TracebackType:
     return trace
 
 
+def own_traces(error: BaseException, packages: frozenset[str]) -> list[types.TracebackType]:
+    """Outermost first."""
+    found, trace = [], error.__traceback__
+    while trace:
+        if is_within(trace.tb_frame, packages):
+            found.append(trace)
+        trace = trace.tb_next
+    return found
+
+
 def own_frames(error: BaseException, packages: frozenset[str]) -> list[tuple[types.FrameType, int]]:
-    """With their lines, outermost first."""
-    frames = traceback.walk_tb(error.__traceback__)
-    return [(frame, line) for frame, line in frames if is_within(frame, packages)]
+    return [(trace.tb_frame, trace.tb_lineno) for trace in own_traces(error, packages)]
+
+
+def failed_nodes(nearby: list[ast.AST], code: types.CodeType, offset: int) -> list[ast.expr]:
+    """The expression of the instruction at the offset; before Python 3.11, all those nearby."""
+    nodes = [node for node in nearby if isinstance(node, ast.expr)]
+    if sys.version_info >= (3, 11):
+        _, last, _, end = next(islice(code.co_positions(), offset // 2, None))
+        nodes = [node for node in nodes if (node.end_lineno, node.end_col_offset) == (last, end)]
+    return nodes
 
 
 def message_of(error: BaseException) -> str:

@@ -5,11 +5,14 @@ from __future__ import annotations
 import ast
 import functools
 import inspect
+import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..program.catalog import Catalog
 from ..running import message_of, own_frames
+
+_PLAIN_MODULES = {"builtins", "abc", "typing", "collections", "collections.abc", "enum", "numbers"}
 
 
 def overridden_calls(error: BaseException, packages: frozenset[str]) -> Iterator[Callable[[], Any]]:
@@ -39,6 +42,20 @@ def is_alike(error: BaseException, other: BaseException | None, packages: frozen
         and message_of(other) == message_of(error)
         and not own_frames(other, packages)
     )
+
+
+def heirs_of(cls: type) -> list[type]:
+    return type.__subclasses__(cls)  # It may be a metaclass.
+
+
+def has_framework_base(cls: type, catalog: Catalog) -> bool:
+    """Such a base sets attributes and calls methods in an order of its own, as a form's does."""
+    bases = (b for b in cls.__mro__ if b not in catalog.classes and b not in catalog.akin)
+    return any(base.__module__ not in _PLAIN_MODULES for base in bases)
+
+
+def is_named_as_a_base(cls: type) -> bool:
+    return bool(re.search("(Abstract|Bare|Base|Mixin)(?![a-z0-9])", cls.__name__))
 
 
 def is_left_to_others(owner: Any, name: str, catalog: Catalog) -> bool:

@@ -15,12 +15,13 @@ from typing import TYPE_CHECKING, Any
 from ...core.breaches import DOUBTFUL, Breach
 from ...core.cases import Steps, encode, places, refs_in, without_step
 from ...core.laws import COPYING, LAWS
-from ..program.catalog import member
 from ..program.naming import is_private
+from ..program.proxies import member
 from ..program.shapes import Fit
 from ..running import Run, is_deliberate, message_of, own_frames
 from . import inputs
 from .comparing import shown
+from .inheritance import heirs_of, is_named_as_a_base
 
 if TYPE_CHECKING:
     from ..search.trials import Trial
@@ -197,10 +198,13 @@ class _Subject:
         is_nested = any(
             len(path) > 1 and getattr(v, "kind", "") == "call" for path, v in places(steps)
         )
-        is_wrong_type = not is_typed and (
-            is_nested or (law == "repr" and bool(list(inputs.leaves(steps))))
+        is_declared = self._trial.validity and self._trial.validity.fit is Fit.YES
+        # Other calls show what type an argument has, but not what it may hold.
+        is_unchecked = not is_typed or (not is_declared and actual.startswith("TypeError"))
+        is_wrong_type = (not is_typed and is_nested) or (
+            law == "repr" and is_unchecked and bool(list(inputs.leaves(steps)))
         )
-        is_base = bool(type.__subclasses__(cls)) and re.search("Abstract|Base|Mixin", qualname)
+        is_base = heirs_of(cls) and is_named_as_a_base(cls)
         is_doubtful = (
             is_wrong_type
             or (not needs and (not is_value or is_odd or is_base))
@@ -209,6 +213,7 @@ class _Subject:
             or self._holds_with_floats(law, steps, operands)
         )
         family = law.removesuffix("_equal").replace("deepcopy", "copy")
+        family = family.replace("strictness", "asymmetry")
         return self._lab.breach(
             self._trial,
             "law",

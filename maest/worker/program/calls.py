@@ -7,8 +7,8 @@ import types
 from collections import defaultdict
 from typing import Any
 
-from .catalog import Catalog, member
-from .proxies import plain
+from .catalog import Catalog
+from .proxies import member, plain
 from .units import Unit
 
 # `x.get(...)` is far more often a dict's method than that of a class in the program.
@@ -53,7 +53,8 @@ def _meaning(node: ast.AST, names: dict[str, Any], local: set[str], cls: type | 
         case ast.Name(name) if name not in local:
             return names.get(name)
         case ast.Attribute(ast.Name("self"), name) if cls:
-            return member(cls, name) or member(cls, f"_{cls.__name__.lstrip('_')}{name}")
+            is_mangled = name.startswith("__") and not name.endswith("__")
+            return member(cls, f"_{cls.__name__.lstrip('_')}" * is_mangled + name)
         case ast.Attribute(ast.Call(ast.Name("super")), name) if cls:
             return next((vars(base)[name] for base in cls.__mro__[1:] if name in vars(base)), None)
         case ast.Attribute(value, name):

@@ -17,7 +17,7 @@ from ...core.cases import Node, is_name
 from .loading import resolve
 from .naming import is_private, name_of, public_name
 from .operations import REFLECTED, SPECIAL_METHODS, Operation, Parameter, Signature
-from .proxies import is_lazy, raises_when_asked, without_lazy
+from .proxies import is_lazy, member, raises_when_asked, without_lazy
 from .shapes import ANY, CALLABLE, DICT, INT, STR, Shape
 from .signatures import Signatures
 from .units import Source, Unit
@@ -64,13 +64,7 @@ class Catalog:
         self.producers: dict[type, list[Operation]] = defaultdict(list)
         # Private functions that promise a type, by their code.
         self.helpers: dict[types.CodeType, Operation] = {}
-        self.set_later = {
-            name
-            for source in sources
-            for node in ast.walk(source.tree)
-            if isinstance(node, ast.Global)
-            for name in node.names
-        }
+        self.set_later = {name for source in sources for name in _set_later(source.tree)}
         self.named = named
         self._is_all_private = all(is_private(unit.qualname) for unit in self.units.values())
         self._unit_by_id: dict[int, Unit] = {}
@@ -322,8 +316,14 @@ class Catalog:
             self.constructor(cls)
 
 
-def member(cls: type, name: str) -> Any:
-    return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
+def _set_later(tree: ast.Module) -> Iterator[str]:
+    """Globals that a function sets, or that come with a library which need not be installed."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Global):
+            yield from node.names
+        elif isinstance(node, ast.Try) and node.handlers:
+            imports = (s for s in node.body if isinstance(s, ast.Import | ast.ImportFrom))
+            yield from ((a.asname or a.name).partition(".")[0] for s in imports for a in s.names)
 
 
 def _inherited(cls: type) -> Iterator[tuple[str, Any, type]]:

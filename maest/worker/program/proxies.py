@@ -54,3 +54,8 @@ def held_by(owner: Any) -> Mapping[str, Any]:
         return object.__getattribute__(owner, "__dict__")  # type: ignore[no-any-return]
     except Exception:
         return {}
+
+
+def member(cls: type, name: str) -> Any:
+    """As the class or a base holds it, before any descriptor runs."""
+    return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)

@@ -6,13 +6,15 @@ import ast
 import re
 
 from ..judging.lab import Lab
-from ..running import own_frames
+from ..running import failed_nodes, own_traces
 
 
 def outward_call(lab: Lab, error: BaseException) -> str:
     """As the module that makes the call names it; empty if it is not by a global name."""
-    for frame, line in own_frames(error, lab.trials.packages)[-1:]:
-        for node in reversed(lab.nodes_at(frame.f_code.co_filename, line)):
+    for trace in own_traces(error, lab.trials.packages)[-1:]:
+        frame = trace.tb_frame
+        nearby = lab.nodes_at(frame.f_code.co_filename, trace.tb_lineno)
+        for node in reversed(failed_nodes(nearby, frame.f_code, trace.tb_lasti)):
             text = ast.unparse(node.func) if isinstance(node, ast.Call) else ""
             found = frame.f_globals.get(text.partition(".")[0])
             home = getattr(found, "__module__", None) or getattr(found, "__name__", "")

@@ -233,7 +233,7 @@ class Trials(Timer):
                 return
         elif isinstance(error, NameError):
             trace = origin(error)
-            # A global that another function sets is a matter of calling that one first.
+            # It may be a matter of calling another function first, or of installing a library.
             if (
                 is_within(trace.tb_frame, self.packages)
                 and error.name not in self.catalog.set_later

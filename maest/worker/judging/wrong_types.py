@@ -1,0 +1,131 @@
+"""Whether a TypeError or an AttributeError is the code's own doing."""
+
+from __future__ import annotations
+
+import ast
+import re
+import types
+
+from ...core.cases import places
+from . import inheritance, inputs
+from .failures import Failure, Verdict
+
+_WRONG_CALL = re.compile(r"\(\) (missing \d|takes (\d|no|from)|got (an unexpected|multiple))")
+
+
+def on_type(failure: Failure) -> Verdict:
+    passes_code = inputs.passes_code(failure.steps)
+    owner, name = getattr(failure.error, "obj", None), getattr(failure.error, "name", None)
+    if (
+        passes_code
+        or "'NotImplementedType' object" in failure.message  # It holds a place for a subclass.
+        or re.search("format|%", failure.message)
+        # No annotation can ask for one character.
+        or "ord() expected a character" in failure.message
+        # The caller chose the function by its name.
+        or (failure.holder and failure.holder.qualname in failure.given)
+        or any(getattr(getattr(n, "func", n), "attr", "") == "format" for n in failure.nodes())
+        or (
+            name
+            and any(
+                str(v).lower() in name.lower() for v in failure.given if isinstance(v, str) and v
+            )
+        )
+    ):
+        return None
+    is_wrong_call = _WRONG_CALL.search(failure.message)
+    if is_wrong_call and not _is_fixed_call(failure):
+        return None
+    if is_wrong_call or isinstance(owner, types.ModuleType):
+        return 0, "the line fails whatever the input"
+    if name and _was_made_with(failure, type(owner)):
+        return failure.doubt(f"an object made with a {type(owner).__name__} may not be for this")
+    catalog = failure.lab.catalog
+    is_own = type(owner) in catalog.classes
+    if name and is_own and inheritance.has_framework_base(type(owner), catalog):
+        return None
+    if name and inheritance.is_left_to_others(owner, name, catalog):
+        return (
+            failure.doubt(f"{name} is for a subclass or a caller to set")
+            if failure.is_typed
+            else None
+        )
+    if name and is_own and _is_misspelt(failure, type(owner), name):
+        return 0, f"nothing in the module ever sets {name}"
+    if added := _number_added_to_text(failure):
+        return 0, f"its default shows that {added} is a number"
+    if not failure.is_typed:
+        return None
+    exact = inputs.with_floats(failure.steps, failure.validity.promoted)
+    if exact is not failure.steps and failure.succeeds(exact):
+        return failure.doubt("it needs an int where a float is annotated")
+    if failure.culprits and None not in failure.steps[-1].args:
+        return failure.on_oddity()
+    if "NoneType" in failure.message and "none" not in failure.culprits:
+        return (
+            failure.doubt("the object may need setting up first")
+            if failure.steps[1:]
+            else failure.grounds(0.6)
+        )
+    if name and failure.steps[1:] and is_own:
+        return failure.doubt("the object may need setting up first")
+    return failure.grounds(0)
+
+
+def _was_made_with(failure: Failure, cls: type) -> bool:
+    """Whether an earlier call took one of a library's class; its methods may be for others."""
+    reference = f"{cls.__module__}:{cls.__qualname__}"
+    made = (getattr(value, "name", "") for _, value in places(failure.steps[:-1]))
+    return cls not in failure.lab.catalog.classes and reference in made
+
+
+def _number_added_to_text(failure: Failure) -> str:
+    operations = failure.lab.catalog.entries.get(failure.holder) if failure.holder else None
+    numbers = {
+        p.name
+        for operation in operations or ()
+        for p in operation.signature.parameters
+        if type(p.default) in (int, float)
+    }
+    for node in failure.nodes():
+        match node:
+            case ast.BinOp(
+                ast.Constant(str()) | ast.BinOp(_, ast.Add(), ast.Constant(str())),
+                ast.Add(),
+                ast.Name(name),
+            ) | ast.BinOp(ast.Name(name), ast.Add(), ast.Constant(str())):
+                if name in numbers and re.search("[\"'](int|float)[\"']", failure.message):
+                    return name
+    return ""
+
+
+def _is_fixed_call(failure: Failure) -> bool:
+    """Whether the source alone says what is called, and with how many arguments."""
+    for node in failure.nodes():
+        match node:
+            case ast.Call(ast.Name(name) | ast.Attribute(ast.Name("self"), name), args, keywords):
+                is_spread = any(isinstance(a, ast.Starred) for a in args) or any(
+                    not k.arg for k in keywords
+                )
+                if not is_spread and re.search(rf"\b{name}(\.__init__)?\(\)", failure.message):
+                    return True
+    return False
+
+
+def _is_misspelt(failure: Failure, cls: type, name: str) -> bool:
+    catalog = failure.lab.catalog
+    if any(base in catalog.akin for base in cls.__mro__):
+        return False  # Its source was not read.
+    sources = {catalog.classes[base][0] for base in cls.__mro__ if base in catalog.classes}
+    nodes = [node for source in sources for node in ast.walk(source.tree)]
+    is_set = any(
+        (getattr(n, "attr", getattr(n, "id", "")) == name and isinstance(n.ctx, ast.Store))  # type: ignore[attr-defined]
+        or name in (getattr(n, "name", ""), getattr(n, "value", ""))
+        or getattr(n, "id", "") == "setattr"
+        for n in nodes
+    )
+    is_partial = inheritance.heirs_of(cls) or inheritance.is_named_as_a_base(cls)
+    is_on_self = any(ast.unparse(n) == f"self.{name}" for n in failure.nodes())
+    return (
+        is_on_self and name[:2] != "__" and not (is_set or is_partial) and "__init__" in vars(cls)
+    )
