@@ -14,6 +14,7 @@ from pydantic import Field, ValidationError, field_validator
 
 from .core.errors import UsageError
 from .languages.choosing import language_of
+from .languages.python.django import settings_module
 from .languages.python.versions import other_version
 from .ontology.program import METHODS, USUAL_METHODS, Aids, Job, MutationRequest, SuiteRequest
 from .ontology.specification import Row, Specification
@@ -110,6 +111,7 @@ def job_for(
         particular["spec"] = _specification([root / path.expanduser() for path in settings.spec])
     particular |= {"methods": _methods(settings), "criterion": settings.criterion}
     particular["aids"] = Aids(**settings.model_dump(include=set(Aids.model_fields)))
+    particular["django"] = "" if settings.setup else settings_module(root)
     particular["ignores_suite"] = settings.ignore_suite
     particular |= _language(root, settings, particular.get("spec", Specification()))
     if particular["language"] == "executable" and particular["spec"].rows:

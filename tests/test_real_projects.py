@@ -12,9 +12,7 @@ from maest.worker.replay import observing
 def test_lazy_objects_migrations_and_probes_of_the_machine_are_no_obstacle(project):
     project.write("shop/__init__.py")
     project.write("shop/migrations/0001_initial.py", "def forwards(): pass")
-    project.write("shop/models.py", "raise type('AppRegistryNotReady', (Exception,), {})")
-    project.write("django/db/base.py", "import sqlite3\ndef query(): sqlite3.connect(':memory:')")
-    project.write("shop/orders.py", "from django.db.base import query\ndef count(): query()")
+    project.write("shop/models.py", "from django.conf import settings\nRATE = settings.RATE")
     project.write("shop/starts.py", "import os\ntry: os.system('true')\nexcept OSError: pass")
     project.write(
         "shop/core.py",
@@ -49,8 +47,7 @@ def test_lazy_objects_migrations_and_probes_of_the_machine_are_no_obstacle(proje
     )
     outcome = project.test("shop", budget=0.5)
     assert outcome.verdicts["shop.core.Cart.total"] == "passed"
-    assert outcome.verdicts["shop.orders.count"] == "blocked"
-    assert "0001" not in outcome.out and "--env DJANGO_SETTINGS_MODULE" in outcome.out
+    assert "0001" not in outcome.out and "DJANGO_SETTINGS_MODULE" in outcome.out
     assert "shop.starts: importing it tries to start a process" in outcome.out
 
 
@@ -59,7 +56,7 @@ def test_an_error_that_the_input_or_a_base_class_explains_is_no_fault(project):
     project.write(
         "kit/parts.py",
         """
-        import asyncio, json
+        import argparse, asyncio, json
 
         def now() -> float:
             return asyncio.get_running_loop().time()
@@ -104,6 +101,43 @@ def test_an_error_that_the_input_or_a_base_class_explains_is_no_fault(project):
             def __init__(self, rows: list[str], indexes: tuple[int, ...]):
                 self.rows = [rows[i] for i in indexes]
 
+        class Signup(argparse.Action):
+            def __init__(self): pass
+            def check(self):
+                return self.required
+
+        class ExtraMixin:
+            def __init__(self):
+                super().__init__(extra=1)
+
+        class Node:
+            def __init__(self):
+                self.root = self
+            @property
+            def kind(self):
+                return self.root.kind
+
+        class Leaf(Node):
+            kind = "leaf"
+
+        class Account:
+            @staticmethod
+            def is_padded(code: str) -> bool:
+                return code[0] == "0" and code[1] == "0"
+            def check(self, number: int) -> bool:
+                return self.is_padded(f"{number:010}")
+
+        def width(char: str) -> int:
+            return ord(char)
+
+        try:
+            from not_installed import sign
+        except ImportError:
+            pass
+
+        def signed(data: bytes):
+            return sign(data)
+
         class Pair(tuple):
             def __new__(cls, a: int, b: int):
                 return super().__new__(cls, (a, b))
@@ -116,9 +150,11 @@ def test_an_error_that_the_input_or_a_base_class_explains_is_no_fault(project):
 def test_a_slow_case_that_draws_entropy_is_repeated_less_often(monkeypatch):
     observer, seen = Mock(), {"outcome": "returned", "checks": []}
     observer._once.return_value = seen
-    monkeypatch.setattr(observing, "_processor_seconds", lambda: observer._once.call_count / 10)
-    assert observing.Observer.observe(observer, encode((call("app:f"),)), Mock()) == seen
-    assert observer._once.call_count == 3
+    monkeypatch.setattr(observing, "process_time", lambda: observer._once.call_count / 10)
+    for among, runs in [(1, 3), (100, 2)]:
+        observer._once.reset_mock()
+        assert observing.Observer.observe(observer, encode((call("app:f"),)), Mock(), among) == seen
+        assert observer._once.call_count == runs
 
 
 def test_analyze_evaluates_paths_only_on_request_and_passes_over_migrations(project):
@@ -154,3 +190,113 @@ def test_a_module_that_warns_on_import_gets_tests_that_pass_where_warnings_are_e
     outcome = project.test("old", budget=1)
     assert outcome.status == 0, outcome.out
     project.assert_green()
+
+
+def test_objects_that_raise_when_looked_at_cost_no_test(project):
+    project.write("kit/__init__.py", "from . import about\nglobals().update(vars(about))")
+    project.write("kit/about.py", "VERSION = 1")
+    project.write("kit/tables/rates.txt", "3")
+    source = """
+        import os, pathlib
+
+        def _refuse(*_):
+            raise RuntimeError("no connection")
+
+        class _Query:
+            __bool__ = __len__ = __iter__ = __eq__ = __hash__ = __repr__ = __call__ = _refuse
+
+        class _Rows(list):
+            __bool__ = __len__ = __iter__ = _refuse
+
+        class _Cached:
+            __get__ = _refuse
+
+        EVERYTHING, ROWS = _Query(), _Rows()
+
+        class View:
+            queryset, rows, zero = _Query(), _Rows(), _Cached()
+
+            def __init__(self, size: int, source=EVERYTHING, rows=ROWS):
+                self.size = size
+
+            def doubled(self):
+                if self.size == 987654:
+                    return self.queryset, self.rows, self.zero, EVERYTHING, EVERYTHING(1), ROWS
+                return View(self.size * 2)
+
+        def rates():
+            folder = pathlib.Path(__file__).parent / "tables"
+            return [int(file.read_text()) for file in folder.iterdir()]
+
+        def tidy():
+            for file in (pathlib.Path(__file__).parent / "tables").glob("*.tmp"):
+                os.remove(file)
+    """
+    project.write("kit/views.py", source)
+    outcome = project.test("kit", budget=1)
+    assert not outcome.report["problems"] and not outcome.report["undone"]
+    assert outcome.verdicts["kit.views.tidy"] == "blocked"
+    assert "rates() == [3]" in project.suite() and ".doubled().size ==" in project.suite()
+    project.assert_green()
+
+
+def test_a_django_project_needs_no_settings(project):
+    script = 'import os\nos.environ.setdefault("DJANGO_SETTINGS_MODULE", "shop.settings")'
+    project.write("manage.py", script)
+    project.write("shop/__init__.py")
+    databases = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}}
+    project.write(
+        "shop/settings.py", f"INSTALLED_APPS = ['shop']\nRATE = 3\nDATABASES = {databases}"
+    )
+    project.write("shop/days.py", "import time\ndef today(): return int(time.time() // 86400)")
+    source = """
+        from django.conf import settings
+        from django.db import models
+        from django.db.models import Count
+
+        class Order(models.Model):
+            everything = None
+
+            def tax(self, price: int):
+                return price * settings.RATE
+
+        Order.everything = Order.objects.all()
+
+        def first():
+            return list(Order.objects.annotate(n=Count("id")))
+    """
+    project.write("shop/models.py", source)
+    outcome = project.test(budget=1)
+    assert outcome.status == 0, outcome.out
+    assert outcome.verdicts["shop.models.Order.tax"] == "passed"
+    assert outcome.verdicts["shop.models.first"] == "blocked"
+    project.assert_green()
+
+    project.write("shop/settings.py", "import os\nKEY = os.environ['SHOP_KEY']")
+    outcome = project.test(budget=0.3)
+    assert outcome.verdicts == {"shop.days.today": "passed"}
+    assert "--env SHOP_KEY" in outcome.out
+
+
+def test_modules_that_lack_one_library_share_one_message(project):
+    for name in "abc":
+        project.write(f"app/{name}.py", f"import not_installed.{name}")
+    [problem] = project.test("app").report["problems"]
+    assert "(and 2 more)" in problem["target"] and "not_installed" in problem["message"]
+
+
+def test_a_second_run_keeps_the_test_of_a_slow_call(project):
+    project.write("slow.py", "import time\ndef wait():\n    time.sleep(0.1)\n    return 7")
+    for _ in range(2):
+        assert project.test("slow.py", budget=3).verdicts == {"slow.wait": "passed"}
+
+
+def test_a_unit_that_time_ran_out_for_is_not_said_to_need_a_factory(project):
+    classes = (
+        f"class C{n}:\n    def get(self):\n        time.sleep(0.02)\n        return {n}\n"
+        for n in range(60)
+    )
+    project.write("many.py", "import time\n" + "".join(classes))
+    outcome = project.test("many.py", budget=0.1)
+    assert outcome.report["out_of_time"] and not outcome.report["hints"]
+    assert "a larger --budget" in outcome.out

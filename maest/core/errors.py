@@ -11,3 +11,7 @@ class MaestError(Exception):
 
 class Lost(MaestError):
     """The agent, or the process, that had some work went before it was done."""
+
+
+# A worker's reason for a failed import. Its parent knows what would mend it.
+NEEDS_DJANGO = "importing it needs Django to be set up"

@@ -3,13 +3,13 @@
 # They stand in users' test files, which have no annotations.
 # mypy: disable-error-code="no-untyped-def, no-untyped-call"
 import datetime as dt
+import importlib
 import pathlib
-import sys
 import time
 
 MODULE = "maest_helpers"
 IMPORTS = {
-    "set_clock": ("datetime as dt", "sys", "time"),
+    "set_clock": ("datetime as dt", "importlib", "time"),
     "file_with": ("pathlib",),
     "folder_with": ("pathlib",),
 }
@@ -37,10 +37,10 @@ def set_clock(monkeypatch, moment, *modules):
         "date": (dt.date, StandIn("date", (), {"real": dt.date, "today": naive.date})),
         "time": (time.time, aware.timestamp),
     }
-    for module in ("datetime", "time", *modules):
+    for module in [importlib.import_module(name) for name in ("datetime", "time", *modules)]:
         for name, (real, stopped) in clocks.items():
-            if vars(sys.modules[module]).get(name) is real:
-                monkeypatch.setattr(sys.modules[module], name, stopped)
+            if vars(module).get(name) is real:
+                monkeypatch.setattr(module, name, stopped)
 
 
 def file_with(text, name):

@@ -15,4 +15,5 @@ class Corpus(Model):
     digests: dict[str, str] = {}
     cases: tuple[Candidate, ...] = ()
     suspects: tuple[Candidate, ...] = ()
+    starved: tuple[str, ...] = ()
     incidents: tuple[Incident, ...] = ()

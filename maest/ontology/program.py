@@ -94,6 +94,8 @@ class Job(Model):
     methods: tuple[str, ...] = USUAL_METHODS
     criterion: Literal["branch", "def-use"] = "branch"
     aids: Aids = Aids()
+    # The settings module with which to set Django up, should a target import Django.
+    django: str = ""
     # Whether to write tests also for what the project's own tests reach.
     ignores_suite: bool = False
     corpus: Corpus = Corpus()
@@ -154,6 +156,8 @@ class Module(Model):
     uses_sets: bool = False
     # On import, which fails a test file where warnings are errors.
     may_warn: bool = False
+    # The settings module with which Django was set up before it was imported.
+    django: str = ""
     # The SHA-256 of its file.
     digest: str = ""
     # Goals, with the lines that ran if any is reached; and lines, with each branch's goals.

@@ -162,6 +162,8 @@ class Report(Model):
     sources: tuple[SourceCoverage, ...] = ()
     def_use: PairCoverage | None = None
     hints: tuple[Hint, ...] = ()
+    # Units with no test, which the budget left hardly tried.
+    out_of_time: tuple[str, ...] = ()
     testers: tuple[TesterResult, ...] = ()
     stopped: tuple[Stopped, ...] = ()
     problems: tuple[Problem, ...] = ()

@@ -38,6 +38,8 @@ class Tally(Model):
     undone: tuple[str, ...] = ()
     # By unit, the stubs against which it passed.
     stubbed: dict[str, tuple[str, ...]] = {}
+    # The units that the budget left hardly tried.
+    starved: tuple[str, ...] = ()
     # For the next job to start from.
     corpus: Corpus = Corpus()
 

@@ -112,6 +112,8 @@ def summarise(job: str, conclusion: Conclusion, reproducers: Mapping[Claim, str]
     }
     faults = [fault for claim, fault in found.items() if claim.is_fault]
     weaker = sorted((c for c in found if not c.is_fault), key=lambda claim: claim.grade)
+    starved = set(tally.starved)
+    late = tuple(unit.name for unit in units if unit.verdict == "not_run" and unit.name in starved)
     pairs = {goal for unit in survey.chosen for goal in unit.pairs}
     unmet = [
         remark(
@@ -138,7 +140,8 @@ def summarise(job: str, conclusion: Conclusion, reproducers: Mapping[Claim, str]
         anomalies=tuple(identified(conclusion.analysis.anomalies, list(found.values()))),
         metrics=conclusion.analysis.metrics,
         sources=source_coverage(survey, reached),
-        hints=hints_for(conclusion, units),
+        hints=hints_for(conclusion, [unit for unit in units if unit.name not in late]),
+        out_of_time=late,
         covered_by_suite=len(survey.branches.intersection(survey.reached_by_suite)),
         def_use=PairCoverage(covered=len(pairs & reached), pairs=len(pairs)) if pairs else None,
         coverage=Coverage(covered=len(covered), branches=len(survey.branches)),

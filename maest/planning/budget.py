@@ -20,6 +20,7 @@ _CASE_LIMITS = (0.05, 0.25, 1.25)
 # missing, and with nothing missing, when faults may still lie on paths already covered.
 _PATIENCE_RUNS = (400_000, 25_000, 3_000)
 _PATIENCE_SECONDS = (20.0, 1.0, 0.3)
+_FAIR_TRIAL = 200
 _MOST_BLOCKED, _MOST_DEATHS = 3000, 30
 # A unit that leads to changed code counts as if it lacked so many branches.
 _WANTED = 25
@@ -99,6 +100,11 @@ class Ledger:
             and (account.is_wanted or unit in self._hazardous or self._missing(account.branches))
             and account.idle_seconds >= idle_seconds
         ]
+
+    def starved(self, units: Sequence[str]) -> list[str]:
+        """Those that the search has had too little time for to say anything of them."""
+        accounts = ((unit, self._accounts[unit]) for unit in units)
+        return [u for u, account in accounts if account.runs < _FAIR_TRIAL and self._need(u, 0)]
 
     def sweep(
         self, tester: str, units: Sequence[str], seconds: float, solves: bool = False

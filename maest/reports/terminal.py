@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from ..core.text import counted, printable
 from ..ontology.analysis import Anomaly
 from ..ontology.program import METHODS
-from ..ontology.report import Fault, Report, Verdict
+from ..ontology.report import Fault, Report, Stopped, Verdict
 from .styles import BOLD, GREEN, RED, YELLOW, Line, undone_lines
 
-_MOST_LISTED, _MOST_STOPS = 5, 25
+_MOST_LISTED, _MOST_STOPS, _MOST_ALIKE = 5, 25, 3
 _LIMITS = ("timed_out", "out_of_memory")
 _VERDICTS: dict[Verdict, str] = {
     "passed": "passed",
@@ -108,13 +108,20 @@ def _stopped(report: Report) -> Iterator[Line]:
     stops = [stop for stop in report.stopped if stop.kind not in _LIMITS or stop.unit not in tested]
     if stops:
         yield "Calls that were blocked or stopped, and left out of the tests:", YELLOW
-    for stop in stops[:_MOST_STOPS]:
-        what = f"tried to {stop.detail}" if stop.kind != "lost" else "broke the worker"
-        yield f"  {stop.unit} {what}", ""
-        if stop.call:
-            yield f"      {_in_a_line(stop.call)}", ""
-    if more := stops[_MOST_STOPS:]:
-        yield f"  and {len(more)} more, which --json lists", ""
+    causes: dict[str, list[Stopped]] = defaultdict(list)
+    for stop in stops:
+        causes[f"tried to {stop.detail}" if stop.kind != "lost" else "broke the worker"].append(
+            stop
+        )
+    for what, alike in list(causes.items())[:_MOST_STOPS]:
+        for stop in alike[:_MOST_ALIKE]:
+            yield f"  {stop.unit} {what}", ""
+            if stop.call:
+                yield f"      {_in_a_line(stop.call)}", ""
+        if others := alike[_MOST_ALIKE:]:
+            yield f"  So did {listed([stop.unit for stop in others])}", ""
+    if more := sum(map(len, list(causes.values())[_MOST_STOPS:])):
+        yield f"  and {more} more, which --json lists", ""
     if limited := sorted({stop.unit for stop in report.stopped if stop not in stops}):
         yield f"Some calls timed out or ran out of memory in {listed(limited)}", ""
 
@@ -125,8 +132,10 @@ def listed(names: list[str]) -> str:
 
 
 def _trouble(report: Report) -> Iterator[Line]:
-    for problem in report.problems:
+    for problem in report.problems[:_MOST_STOPS]:
         yield f"Cannot test {problem.target}: {problem.message}", YELLOW
+    if more := report.problems[_MOST_STOPS:]:
+        yield f"  and {len(more)} more, which --json lists", ""
     yield from undone_lines(report.undone)
 
 
@@ -151,6 +160,9 @@ def _totals(report: Report) -> Iterator[Line]:
         return
     if untested := [unit.name for unit in report.units if unit.verdict == "not_run"]:
         yield f"No test reaches {listed(untested)}", ""
+    if report.out_of_time and not report.interrupted:
+        late = len(report.out_of_time)
+        yield f"  time ran out for {late} of them: give a larger --budget, or fewer targets", ""
     for unit in [u for u in report.units if u.obstacle and u.verdict == "not_run"][:_MOST_LISTED]:
         yield f"  {unit.name} takes {unit.obstacle}", ""
     for hint in report.hints:

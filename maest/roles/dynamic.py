@@ -65,6 +65,7 @@ class _Campaign:
     stubbed: dict[str, tuple[str, ...]] = field(default_factory=dict)
     solver_due: float = 0.0
     settled: set[str] = field(default_factory=set)
+    starved: list[str] = field(default_factory=list)
     hunted_out: set[str] = field(default_factory=set)
     found: list[Candidate] = field(default_factory=list)
     seconds: dict[str, float] = field(default_factory=dict)
@@ -122,7 +123,7 @@ class DynamicTesting(Member):
         verdicts = await self._judge(campaign, work)
         if work.last:
             self.forget(job.id)
-            return verdicts.model_copy(update={"tally": _tally(campaign)})
+            return verdicts.model_copy(update={"tally": _tally(campaign, entries)})
         return verdicts
 
     def _begin(self, brief: Brief, survey: Survey) -> _Campaign:
@@ -158,6 +159,7 @@ class DynamicTesting(Member):
             await self._generate(campaign, Turn("", (), 0), work)
             del campaign.seconds["corpus"]
         campaign.settled = settled
+        campaign.starved = [unit for unit in corpus.starved if unit in settled]
         campaign.incidents |= {(i.unit, i.kind): i for i in corpus.incidents if i.unit in settled}
         campaign.judging.try_again(corpus.suspects)
 
@@ -315,7 +317,7 @@ def _solver_turn(campaign: _Campaign, units: list[str], idle: float, most: float
     return campaign.ledger.sweep(solver, stalled, seconds, solves=True)
 
 
-def _tally(campaign: _Campaign) -> Tally:
+def _tally(campaign: _Campaign, searched: list[str]) -> Tally:
     for incident in campaign.judging.blocked:
         campaign.incidents.setdefault((incident.unit, incident.kind), incident)
     problems = {name: one.problem for name, one in campaign.consultations.consultants.items()}
@@ -334,7 +336,9 @@ def _tally(campaign: _Campaign) -> Tally:
         incidents=tuple(campaign.incidents.values()),
         undone=tuple(dict.fromkeys(campaign.failures)),
         stubbed=campaign.stubbed,
+        starved=(starved := (*campaign.starved, *campaign.ledger.starved(searched))),
         corpus=Corpus(
+            starved=starved,
             cases=tuple(campaign.found),
             suspects=tuple(
                 {

@@ -15,7 +15,7 @@ _SYSTEM = (
     *(f"{base}/{name}" for base in ("/usr", "/usr/local") for name in ("lib", "lib64", "share")),
     *("/lib", "/lib64", "/nix/store", "/dev/urandom", "/dev/random"),
     *("/etc/ld.so.cache", "/etc/localtime", "/etc/timezone", "/etc/mime.types", "/etc/os-release"),
-    *("/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/pki/tls/certs"),
+    *("/etc/ssl/certs", "/etc/ssl/openssl.cnf", "/etc/pki/tls/certs", "/etc/zoneinfo"),
     *("/proc/cpuinfo", "/proc/meminfo", "/sys/devices/system/cpu"),
 )
 _CODE = re.compile(r".*\.(py[ci]?|so(\.\d+)*)|py\.typed")

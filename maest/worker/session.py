@@ -116,6 +116,12 @@ class Session:
     def load(self, module: str) -> str:
         return self._loader.load(module)
 
+    def has_imported_django(self) -> bool:
+        return "django" in sys.modules
+
+    def set_up_django(self, settings: str) -> str:
+        return self._loader.set_up_django(settings)
+
     def put_fakes(self) -> str:
         try:
             put_fakes(self._aids["fakes"], self._cell.guard)
@@ -210,9 +216,8 @@ class Session:
         observer = Observer(
             self._cell, self._surroundings, packages, self._local_texts, self._contracts
         )
-        return list(
-            in_children(self._forks, self._cell, cases, observer.observe, together, monitored)
-        )
+        observe = functools.partial(observer.observe, among=len(cases))
+        return list(in_children(self._forks, self._cell, cases, observe, together, monitored))
 
     def check_returns(self, cases: list[str]) -> list[dict[str, Any]]:
         from .replay.promises import broken_promise

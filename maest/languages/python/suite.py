@@ -61,7 +61,7 @@ class TestFile:
         self.unset: set[str] = set()
         self._module = module
         self._folder = folder
-        self._hooks = aids.setup
+        self._hooks = ("django:setup",) if module.django else aids.setup
         self._fakes = {place: self.imports.name(fake) for place, fake in aids.fakes.items()}
         self._functions: list[str] = []
         self._names: Counter[str] = Counter()
@@ -99,6 +99,9 @@ class TestFile:
         for root in reversed(self._module.roots):
             path = near_the_test(root, self._folder, imports)
             early.append(f"{imports.module('sys')}.path.insert(0, str({path}))")
+        if settings := self._module.django:
+            variable = f'"DJANGO_SETTINGS_MODULE", {literal(settings)}'
+            early.append(f"{imports.module('os')}.environ.setdefault({variable})")
         early += [
             f"{imports.name('pkgutil:resolve_name')}({literal(hook)})()" for hook in self._hooks
         ]

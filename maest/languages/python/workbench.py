@@ -7,13 +7,14 @@ import contextlib
 import hashlib
 import itertools
 import os
+import re
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlparse
 
-from ...core.errors import MaestError, UsageError
+from ...core.errors import NEEDS_DJANGO, MaestError, UsageError
 from ...ontology.program import Aids, Job, Module, Problem, Survey
 from ...sandbox.policy import policy_for
 from ...sandbox.process import Worker, WorkerDied
@@ -27,6 +28,11 @@ IMPORT_SECONDS = 20.0
 _PATIENCE_SECONDS = 300.0
 # What the project's own tests may take, beside the budget; and how much of them is read for calls.
 _SUITE_SHARE, _LEAST_SUITE_SECONDS, _MOST_TEST_BYTES = 0.3, 3.0, 400_000
+_DJANGO_SECONDS = 3 * IMPORT_SECONDS
+
+
+class _NoDjango(MaestError):
+    pass
 
 
 class Workbench(BaseBench):
@@ -37,6 +43,9 @@ class Workbench(BaseBench):
         super().__init__(job)
         self._settling = variables is not None and {"variables": variables, "roots": roots}
         self._python = job.python
+        # The settings module, once Django is set up with it; and why it was not.
+        self._django = ""
+        self._django_advice = "name its settings module in DJANGO_SETTINGS_MODULE"
         self._idle: dict[int | None, list[Worker]] = {}
 
     @contextlib.asynccontextmanager
@@ -89,6 +98,10 @@ class Workbench(BaseBench):
         given = {"files": files, "named": named, "variant": variant, **self._preparation}
         if refusal := await worker.ask("prepare", _PATIENCE_SECONDS, **given):
             raise UsageError(refusal)
+        if self._django:
+            settings = self._django
+            if problem := await worker.ask("set_up_django", _DJANGO_SECONDS, settings=settings):
+                raise _NoDjango(f"with {settings} that failed: {problem}")
         return worker
 
     async def _fake(self, worker: Worker) -> None:
@@ -161,7 +174,10 @@ class Workbench(BaseBench):
         self._loaded = {worker}
         self._idle[None] = [worker]
 
-        found["modules"] = [self._modules[m["name"]].model_dump() | m for m in found["modules"]]
+        found["modules"] = [
+            self._modules[m["name"]].model_dump() | m | {"django": self._django}
+            for m in found["modules"]
+        ]
         survey = Survey(**found)
         problems = targets.problems + _import_problems(failures) + _empty(targets, survey, failures)
         return Survey(**found, import_seconds=seconds, problems=tuple(problems))
@@ -180,21 +196,42 @@ class Workbench(BaseBench):
         return interpreter
 
     async def _import_all(self, worker: Worker) -> tuple[Worker, dict[str, str]]:
-        """A module that takes the worker down is left out, and a new worker starts over."""
+        """A new worker starts over without a module that takes one down, or with Django set up."""
         failures: dict[str, str] = {}
+        deaths: dict[str, str] = {}
+        untried = self.job.django
+        await self._prepared(worker, None)
         while True:
-            await self._prepared(worker, None)
             for name in self._modules:
                 try:
                     if problem := await worker.ask("load", IMPORT_SECONDS, module=name):
                         failures[name] = problem
                 except WorkerDied as death:
-                    failures[name] = f"importing it {death}"
+                    deaths[name] = f"importing it {death}"
                     del self._modules[name]
-                    worker = await self._confined(None)
+                    break
+                if untried and await worker.ask("has_imported_django", IMPORT_SECONDS):
+                    self._django, untried = untried, ""
                     break
             else:
-                return worker, failures
+                return worker, {
+                    name: f"{why}; {self._django_advice}" if why == NEEDS_DJANGO else why
+                    for name, why in (failures | deaths).items()
+                }
+            await worker.stop()
+            worker, failures = await self._fresh(), {}
+
+    async def _fresh(self) -> Worker:
+        """If Django cannot be set up, the modules that do without it are still tested."""
+        worker = await self._confined(None)
+        try:
+            return await self._prepared(worker, None)
+        except (_NoDjango, WorkerDied) as failure:
+            if not self._django:
+                raise
+            self._django, self._django_advice = "", str(failure)
+        await worker.stop()
+        return await self._fresh()
 
 
 def _within_size(files: list[str]) -> list[str]:
@@ -242,14 +279,13 @@ async def _follow_names(worker: Worker, targets: Targets) -> None:
 
 def _import_problems(failures: dict[str, str]) -> list[Problem]:
     """One cause, such as a package's broken `__init__.py`, gets one message."""
-    modules: dict[str, list[str]] = {}
+    causes: dict[str, list[str]] = {}
     for name, message in failures.items():
-        modules.setdefault(message, []).append(name)
+        missing = re.match(r"it needs \w+", message)
+        causes.setdefault(missing[0] if missing else message, []).append(name)
     return [
-        Problem(
-            target=names[0] + (f" (and {len(names) - 1} more)" if names[1:] else ""), message=text
-        )
-        for text, names in modules.items()
+        Problem(target=name + f" (and {len(others)} more)" * bool(others), message=failures[name])
+        for name, *others in causes.values()
     ]
 
 

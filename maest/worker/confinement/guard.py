@@ -15,6 +15,7 @@ import sys
 import tempfile
 import traceback
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from typing import Any, NoReturn
 
 from ...core.text import printable
@@ -123,7 +124,10 @@ class Guard:
         elif flags & WRITING:
             self._write(_resolved(path))
         else:
-            self._read(_resolved(path))
+            self._read(path := _resolved(path))
+            if self.attempts and not self.importing:
+                listing = printable(f"look into {os.path.dirname(path)}")
+                self.attempts[:] = [other for other in self.attempts if other != listing]
 
     def _test(self, path: Any) -> None:
         if self.watching and isinstance(path, int):
@@ -151,14 +155,30 @@ class Guard:
 
     def _list(self, _: str, args: tuple[Any, ...]) -> None:
         self._read(path := _resolved("." if args[0] is None else args[0]))
-        self._look(path, is_listing=True)
+        if self._is_package_data(path) and not (self.importing or is_importing()):
+            # It goes ahead, but counts as an attempt until the code reads what it finds there.
+            self.attempts.append(printable(f"look into {path}"))
+        else:
+            self._look(path, is_listing=True)
+
+    def _is_package_data(self, folder: str) -> bool:
+        """One of the project's, inside a package, with nothing private in it."""
+        return (
+            self._is_own(folder)
+            and is_within(folder, self._readable)
+            and any((above / "__init__.py").exists() for above in Path(folder).parents)
+        )
+
+    def _is_own(self, path: str) -> bool:
+        return is_within(path, self._listable) and "-packages" not in path
 
     def _look(self, path: str, is_listing: bool = False) -> None:
         """Code that finds none of the user's files today may find one, and delete it, tomorrow."""
         if self.importing or is_within(path, {self.scratch}):
             return
-        is_own = is_within(path, self._listable) and "-packages" not in path
-        is_library = not is_own and (is_within(path, self._readable) or is_within(path, _PREFIXES))
+        is_library = not self._is_own(path) and (
+            is_within(path, self._readable) or is_within(path, _PREFIXES)
+        )
         if not is_library and (is_listing or not os.path.exists(path)) and not is_importing():
             self.refuse(f"look {'into' if is_listing else 'for'} {path}")
 

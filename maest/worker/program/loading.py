@@ -17,9 +17,11 @@ from importlib.machinery import SourceFileLoader
 from types import CodeType
 from typing import Any
 
+from ...core.errors import NEEDS_DJANGO
 from ...core.text import printable
 from ..confinement.guard import Guard
 from .probes import Probes
+from .proxies import held_by
 from .units import Source
 
 
@@ -114,25 +116,45 @@ class Loader:
         with importing(guard), warnings.catch_warnings(record=True) as warned:
             warnings.simplefilter("always")
             try:
-                found = importlib.import_module(name).__file__ or ""
+                names = held_by(importlib.import_module(name))
             except BaseException as error:
                 self._problems[name] = explain(error)
             else:
-                if os.path.realpath(found) != os.path.realpath(self.files[name]):
+                # A module may copy another's globals, or put an object in its own place.
+                found = names.get("__file__") if names.get("__name__") == name else None
+                if found and os.path.realpath(found) != os.path.realpath(self.files[name]):
                     self._problems[name] = f"the name {name} imports {found} instead; rename one"
-            attempts = list(zip(guard.culprits, guard.attempts, strict=True))
+            attempts = self._own_attempts()
         # A later module may import the one that warned.
         if self.warning or any("-packages" not in each.filename for each in warned):
             self.warning.append(name)
-        # The written tests would import it unconfined. What installed libraries probe for is
-        # their own affair, and a failed read does no harm.
         for culprit, attempt in attempts:
-            file = getattr(sys.modules.get(culprit), "__file__", None) or ""
-            is_own = culprit in self.files or (file and "-packages" not in file)
-            if is_own and not attempt.startswith("read "):
-                problem = f"importing it tries to {attempt}, which is blocked"
-                self._problems[name] = problem
-                self._forget(culprit)
+            self._problems[name] = f"importing it tries to {attempt}, which is blocked"
+            self._forget(culprit)
+
+    def set_up_django(self, settings: str) -> str:
+        """Why it cannot be; empty if it is."""
+        os.environ["DJANGO_SETTINGS_MODULE"] = settings
+        with importing(self.guard):
+            try:
+                importlib.import_module("django").setup()
+            except BaseException as error:
+                return explain(error)
+            blocked = (f"it tries to {what}, which is blocked" for _, what in self._own_attempts())
+            return next(blocked, "")
+
+    def _own_attempts(self) -> list[tuple[str, str]]:
+        """The written tests would import it unconfined.
+
+        What installed libraries probe for is their own affair, and a failed read does no harm.
+        """
+        return [
+            (culprit, attempt)
+            for culprit, attempt in zip(self.guard.culprits, self.guard.attempts, strict=True)
+            for file in [getattr(sys.modules.get(culprit), "__file__", None) or ""]
+            if culprit in self.files or (file and "-packages" not in file)
+            if not attempt.startswith("read ")
+        ]
 
     def _forget(self, name: str) -> None:
         """So that each module that imports this one meets its attempt too."""
@@ -159,14 +181,10 @@ def explain(error: BaseException) -> str:
     hint = ""
     if isinstance(error, KeyError) and "environ" in "".join(traceback.format_exception(error)):
         hint = f"; if that is an environment variable, pass it with --env {error.args[0]}"
-    if type(error).__name__ in ("AppRegistryNotReady", "ImproperlyConfigured"):
-        hint = (
-            '; for Django, give setup = ["django:setup"] under [tool.maest], set'
-            " DJANGO_SETTINGS_MODULE, and pass it with --env DJANGO_SETTINGS_MODULE"
-        )
-        # With no place or details, all the modules that fail so share one message.
-        if re.search("settings are not configured|aren't loaded yet", str(error)):
-            return f"importing it needs Django to be set up{hint.replace(' for Django,', '')}"
+    if type(error).__name__ in ("AppRegistryNotReady", "ImproperlyConfigured") and re.search(
+        "settings are not configured|aren't loaded yet", str(error)
+    ):
+        return NEEDS_DJANGO
     return printable(f"importing it raised {type(error).__name__}{place}: {error}{hint}", 1000)
 
 

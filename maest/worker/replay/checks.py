@@ -15,6 +15,7 @@ from ...core.cases import Node, Steps, Value, call, encode, is_name, ref, refs_i
 from ..judging.comparing import fingerprint, state_of
 from ..program.literals import NotLiteral, literal
 from ..program.naming import is_private, name_of
+from ..program.proxies import member
 from ..running import Run
 
 _MOST_ATTRIBUTES, _MOST_ITEMS = 6, 12
@@ -52,7 +53,12 @@ class Checks:
             return checks
         if type(value) in (str, bytes):
             return checks + self._of_long_text(subject, value)
-        for view, read in _views(subject, value):
+        views = []
+        # An object that cannot be looked at in one way may still have been seen in others.
+        with contextlib.suppress(Exception):
+            for found in _views(subject, value):
+                views.append(found)
+        for view, read in views:
             try:
                 seen = read()
             except Exception:
@@ -164,7 +170,7 @@ def _views(subject: Node, value: Any) -> Iterator[tuple[Node, Any]]:
     if cls.__module__ in ("builtins", "contextlib"):
         return
     public = [name for name in state_of(value) if is_name(name) and not name.startswith("_")]
-    public += [n for n in dir(cls) if n[0] != "_" and isinstance(getattr(cls, n, None), property)]
+    public += [n for n in dir(cls) if n[0] != "_" and issubclass(type(member(cls, n)), property)]
     has_repr = any("__repr__" in vars(base) for base in cls.__mro__[:-1])
     # One line that shows the whole object reads better than one for each attribute.
     if has_repr and (len(public) > 2 or not public) and not isinstance(value, abc.Collection):

@@ -12,6 +12,7 @@ import sys
 import threading
 import warnings
 from collections.abc import Callable, Iterator
+from time import process_time  # Bound before the surroundings set the clocks.
 from typing import TYPE_CHECKING, Any
 
 from ...core.cases import (
@@ -38,8 +39,8 @@ if TYPE_CHECKING:
 CASE_SECONDS = 3.0
 # How often a case that draws true randomness must end the same way.
 _ENTROPY_REPEATS = 30
-# A slow one, such as hashing a salted password, gets fewer: every pass over the suite repeats it.
-_ENTROPY_SECONDS = 0.15
+# Every pass over the suite repeats it, so slow ones share this time, within these bounds.
+_ENTROPY_SECONDS_A_PASS, _LEAST_ENTROPY_SECONDS, _MOST_ENTROPY_SECONDS = 1.0, 0.008, 0.15
 
 _EVALUATE = Run.evaluate.__code__
 
@@ -149,14 +150,16 @@ class Observer:
         self._packages = packages
         self._checks = Checks([*local_texts, cell.guard.scratch])
 
-    def observe(self, case: str, channel: Channel) -> Observation:
+    def observe(self, case: str, channel: Channel, among: int) -> Observation:
+        """It is one `among` so many of this pass."""
         steps = decode(case)
         seen = self._once(steps)
         if self._surroundings.drew_entropy and seen["outcome"] in ("returned", "raised"):
             seen["checks"] = [
                 c for c in seen["checks"] if c["relation"] in ("instance", "callable")
             ]
-            deadline = _processor_seconds() + _ENTROPY_SECONDS
+            share = max(_ENTROPY_SECONDS_A_PASS / among, _LEAST_ENTROPY_SECONDS)
+            deadline = process_time() + min(share, _MOST_ENTROPY_SECONDS)
             for _ in range(_ENTROPY_REPEATS):
                 channel.post("", CASE_SECONDS)
                 again = self._once(steps)
@@ -166,7 +169,7 @@ class Observer:
                 ):
                     return {"outcome": "unstable"}
                 seen["checks"] = [check for check in seen["checks"] if check in again["checks"]]
-                if _processor_seconds() > deadline:
+                if process_time() > deadline:
                     break
         return seen
 
@@ -242,11 +245,6 @@ class Observer:
             for after, (subject, relation, to) in found
         ]
         return seen
-
-
-def _processor_seconds() -> float:
-    """Not from `time`, whose clocks the surroundings set."""
-    return sum(os.times()[:2])
 
 
 def _is_ours(error: BaseException) -> bool:

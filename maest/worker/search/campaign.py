@@ -31,6 +31,8 @@ _FAULT_SHRINK_TRIES, _FAULT_SHRINK_SECONDS = 600, 0.3
 # A unit that keeps running out of time gives up the rest of its turn.
 _MOST_STALLS = 3
 _EAGER_LOOKS = 6
+# A stored case may be slow, or the first to fill a cache; a test is not to be lost for that.
+_RECALL_SECONDS = 2.0
 _MUTABLE = ("list", "dict", "set", "call")
 
 
@@ -218,7 +220,8 @@ class Campaign:
 
     def recall(self, stored: dict[str, Any]) -> None:
         """Takes in a case of the last job's, if it still runs."""
-        trial = self.trials.careful(steps := decode(stored["case"]))
+        with self.trials.allowing(_RECALL_SECONDS):
+            trial = self.trials.careful(steps := decode(stored["case"]))
         if trial.lead:
             self.inquiry.follow(trial.lead, trial.steps)
         if not trial.stopped and trial.entry and trial.steps == steps:

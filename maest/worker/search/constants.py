@@ -137,4 +137,6 @@ def _parts(value: Any) -> Iterable[Any]:
         return [part for pair in islice(value.items(), _ITEMS) for part in pair]
     if type(value) in (set, frozenset):
         return sorted((item for item in value if type(item) in (str, int)), key=str)
-    return value if issubclass(type(value), list | tuple) else ()
+    # A subclass may compute its items.
+    base: Any = next((cls for cls in (list, tuple) if issubclass(type(value), cls)), None)
+    return base.__iter__(value) if base else ()

@@ -36,6 +36,8 @@ from .testers import TESTERS
 from .trials import Trials
 
 _CRASH_SHRINK_TRIES = 60
+# Slow cases of earlier turns must leave this one time for new ones.
+_LEAST_SEED_SECONDS = 0.1
 _MOST_DEATHS = _MOST_REFUSALS = 3
 
 
@@ -151,8 +153,11 @@ class Turn:
         trials = Trials(knowledge, self.cell.guard, channel)
         rng = Random(f"{self.request['seed']}/{self._forked}")
         campaign = Campaign(knowledge, trials, channel, self._ranks, self._suspicions, rng)
+        enough = time.monotonic() + max(self.request["seconds"] / 2, _LEAST_SEED_SECONDS)
         for seed in self._seeds:
             campaign.learn(decode(seed))
+            if time.monotonic() > enough:
+                break
         for stored in self._recalled.values():
             campaign.inquiry.unit = stored["entry"]
             campaign.recall(stored)
