@@ -88,6 +88,7 @@ def test_types_prose_and_logging_are_left_alone():
                 self._logger.debug("three")
             g(x + 1)  # pragma: no mutate
             assert x, "no x"
+            assert sys.version_info[:2] < (3, 11)
     '''
     assert replacements(source) == []
 
@@ -199,6 +200,87 @@ def test_every_verdict_is_that_of_the_real_patch(project):
         assert (mutant["status"] == "Killed") == is_detected_by_patch(project, mutant), mutant
     assert {"`**` becomes `*`", "`-` is dropped", "`4` becomes `5`"} <= changes(outcome, "Killed")
     assert "`\"!\"` becomes `'XX!'`" in changes(outcome, "Survived")
+
+
+def test_code_is_followed_into_other_processes_and_late_fixtures(project):
+    names = "started", "forked", "served", "shared", "unused"
+    project.write("lib.py", "".join(f"def {name}():\n    return {name!r}\n" for name in names))
+    project.write(
+        "test_lib.py",
+        """
+        import multiprocessing, subprocess, sys
+        import pytest
+        import lib
+
+        @pytest.fixture(scope="session")
+        def word():
+            return lib.shared()
+
+        @pytest.fixture(scope="session")
+        def server():
+            loop = "import lib\\nwhile input(): print(lib.served(), flush=True)"
+            return subprocess.Popen([sys.executable, "-Sc", loop], stdin=-1, stdout=-1, bufsize=0)
+
+        def ask(server):
+            server.stdin.write(b"?\\n")
+            return server.stdout.readline()
+
+        def test_started():
+            script = "import lib; assert lib.started() == 'started'"
+            subprocess.run([sys.executable, "-Sc", script], check=True)
+
+        def test_forked():
+            with multiprocessing.get_context("fork").Pool(1) as pool:
+                assert pool.apply(lib.forked) == "forked"
+
+        def test_shared(request):
+            assert request.getfixturevalue("word") == "shared"
+
+        def test_the_server_answers(server):
+            assert ask(server)
+
+        def test_served(server):
+            assert ask(server) == b"served\\n"
+        """,
+    )
+    statuses = {m["function"]: m["status"] for m in mutants(mutate(project))}
+    assert statuses == dict.fromkeys(names, "Killed") | {"unused": "NoCoverage"}
+
+
+def test_mutants_wait_side_by_side_in_a_suite_that_sleeps(project):
+    project.write("lib.py", "def pair():\n    return [1, 2]\n")
+    project.write(
+        "test_lib.py",
+        """
+        import time, lib
+        def test_it():
+            assert lib.pair()[0] == 1
+            time.sleep(0.7)
+        """,
+    )
+    said = []
+    report = maest.mutate(root=project.root, jobs=1, on_message=said.append)
+    assert [m.status for _, m in report.mutants] == ["Killed", "Killed", "Survived"]
+    fates = [fate for m in said for fate in getattr(m.content, "fates", ())]
+    assert len({fate.mutant for fate in fates if fate.is_put_off}) == 3
+
+
+def test_a_pattern_that_warns_is_compiled_by_the_test(project):
+    project.write("lib.py", "import re\ndef nested():\n    return re.compile('[[a]')\n")
+    tests = "import lib, pytest\ndef test_it():\n    pytest.warns(FutureWarning, lib.nested)"
+    project.write("test_lib.py", tests)
+    outcome = mutate(project)
+    assert [m["status"] for m in mutants(outcome)] == ["Killed", "Survived"]
+    assert not outcome.report["flaky"]
+
+
+def test_an_interrupted_search_for_tests_keeps_the_verdicts(shop):
+    process = shop.start("mutate", "--jobs", 1, "--fill", "--budget", 30)
+    assert any("looking for tests" in line for line in process.stderr)
+    process.send_signal(signal.SIGINT)
+    assert "goes on from here" in process.communicate()[0]
+    outcome = mutate(shop)
+    assert outcome.report["resumed"] == len(mutants(outcome)) > 0
 
 
 def test_survivors_are_shown_as_diffs_and_gate_the_exit_status(shop):

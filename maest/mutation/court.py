@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import asyncio
+import math
 import time
+from collections import deque
 
 from ..core.errors import UsageError
 from ..languages.python.rigs import Rigs
@@ -66,15 +68,30 @@ class Court:
         async with self.rigs.rig(work.files) as rig:
             await rig.described()
             fates += await judge.hanging(rig, work.slow, work.mutants) if work.slow else ()
-            deadline = time.monotonic() + work.seconds
             places = (await ask(rig, "locate", mutants=work.mutants))["places"]
-            for mutant, place in zip(work.mutants, places, strict=True):
-                if fates and (time.monotonic() > deadline or cancelled.is_set()):
-                    break
-                if work.study:
-                    fates.append(await judge.study(rig, mutant, Place(**place)))
-                elif mutant.id not in {fate.mutant for fate in fates}:
-                    fates.append(await judge.fate(rig, mutant, Place(**place), not work.slow))
+        hung = {fate.mutant for fate in fates}
+        placed = zip(work.mutants, places, strict=True)
+        waiting = deque((m, Place(**place)) for m, place in placed if m.id not in hung)
+        width = judge.reach.overlap if work.slow else 1
+        deadline = time.monotonic() + work.seconds if width == 1 else math.inf
+
+        async def serve() -> None:
+            async with self.rigs.rig(work.files) as rig:
+                await rig.described()
+                while waiting and not (
+                    fates and (time.monotonic() > deadline or cancelled.is_set())
+                ):
+                    if work.study:
+                        fates.append(await judge.study(rig, *waiting.popleft()))
+                    else:
+                        fates.append(await judge.fate(rig, *waiting.popleft(), not work.slow))
+
+        serving = [asyncio.ensure_future(serve()) for _ in range(min(width, len(waiting)))]
+        try:
+            await asyncio.gather(*serving)
+        finally:
+            for task in serving:
+                task.cancel()
         return Fates(fates=tuple(fates), flaky=tuple(_flaky(judge)))
 
 

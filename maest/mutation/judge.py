@@ -6,11 +6,11 @@ A few tests decide where that is known to be as good. Wherever it is in doubt, t
 from __future__ import annotations
 
 import functools
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterable, Sequence
 from random import Random
 
 from ..core.mutants import Mutant
-from ..ontology.mutation import Fate
+from ..ontology.mutation import Fate, Status
 from ..sandbox.collector import Collector
 from .ranking import Ranking
 from .reach import Place, Reach
@@ -21,6 +21,11 @@ _MOST_SPARED, _MOST_STUDIED = 10, 30
 # A cold run of a few files is worth trying while it costs no more than this share of the suite.
 _SHARE_TO_TRY, _FILES_TO_TRY = 0.2, 2
 _MOST_WHOLE_RUNS, _MOST_SKIPPED, _MOST_SCREENED = 4, 3, 8
+# A slower test gains less by sparing a fork than it loses by being repeated.
+_SCREENED_SECONDS = 0.05
+# In a suite that mostly waits, a longer run is put off.
+_PROMPT_SECONDS = 0.5
+_UNFIT = "dependent", "flaky"
 
 _Runner = Callable[[Sequence[int]], Awaitable[Run]]
 
@@ -52,11 +57,8 @@ class Judge:
         """Of the mutants that were left pending, those on which that test does not end in time."""
         numbers, fit = {test: at for at, test in enumerate(self.reach.ids)}, []
         for fate, mutant in zip(suspects, mutants, strict=True):
-            test = numbers.get(fate.killers[0])
-            if test is not None and await self.witnesses.character(rig, test) in (
-                "steady",
-                "fresh",
-            ):
+            test = numbers.get("".join(fate.killers))
+            if test is not None and await self.witnesses.character(rig, test) not in _UNFIT:
                 fit.append((fate, (mutant, test)))
         runs = await self.runs.together(rig, [suspect for _, suspect in fit])
         return [
@@ -97,7 +99,7 @@ class _Trial:
         reaching = reach.tests_of(self._place.blocks) - witnesses.flaky
         if not (reaching or loaded_by or witnesses.unprobed):
             return Fate(self._mutant.id, "NoCoverage")
-        unfit = {test for test, kind in witnesses.known.items() if kind in ("dependent", "flaky")}
+        unfit = {test for test, kind in witnesses.known.items() if kind in _UNFIT}
         self._is_in_doubt = bool(loaded_by or reaching & unfit or witnesses.unprobed)
         # What a file made as it was collected is the work of the original code.
         warm = {t for t in reaching - unfit if loaded_by.isdisjoint(("", reach.files[t]))}
@@ -113,13 +115,13 @@ class _Trial:
                 return fate
         return await self._whole()
 
-    def _fate(self, status: str, killer: int | None = None, reason: str = "") -> Fate:
+    def _fate(self, status: Status, killer: int | None = None, reason: str = "") -> Fate:
         ids, passed = self._reach.ids, dict.fromkeys(self._passed)
         if killer is not None:
             self._judge.ranking.note(self._mutant, killer, self._passed[:_MOST_SPARED])
         return Fate(
             self._mutant.id,
-            status,  # type: ignore[arg-type]
+            status,
             len(passed) + (killer is not None and killer not in passed),
             () if killer is None else (ids[killer],),
             ()
@@ -128,6 +130,18 @@ class _Trial:
             reason,
             bool(self._loaded_by),
         )
+
+    def _put_off(self, tests: Iterable[int]) -> Fate | None:
+        reach = self._reach
+        may_wait = self._in_haste and reach.overlap > 1
+        if may_wait and sum(reach.seconds[test] for test in tests) > _PROMPT_SECONDS:
+            return self._fate("Pending")._replace(killers=self._suspect(), is_put_off=True)
+        return None
+
+    def _suspect(self) -> tuple[str, ...]:
+        """The quickest of the tests that ran out of time in haste."""
+        quickest = sorted(self._slow, key=self._reach.seconds.__getitem__)[:1]
+        return tuple(self._reach.ids[test] for test in quickest)
 
     def _detected(self, run: Run, killer: int | None) -> Fate:
         return self._fate("Timeout" if run.outcome == "timeout" else "Killed", killer, run.message)
@@ -152,17 +166,24 @@ class _Trial:
             if fate := await self._search(group, run, may_skip=self._in_haste):
                 return fate
         if self._slow:
-            quickest = min(self._slow, key=self._reach.seconds.__getitem__)
             return self._fate("Pending")._replace(
-                killers=(self._reach.ids[quickest],), tests=len(self._passed) + 1
+                killers=self._suspect(), tests=len(self._passed) + 1
             )
         return None
 
     async def _screen(self, ranked: list[int]) -> Fate | None:
         """Most mutants are killed by the likeliest tests, and need no process of their own."""
-        judge, witnesses = self._judge, self._witnesses
-        tests = [t for t in ranked[:_MOST_SCREENED] if witnesses.known.get(t, "steady") == "steady"]
-        if not (tests and self._in_haste) or self._reach.takes_port:
+        judge, reach, witnesses = self._judge, self._reach, self._witnesses
+        # The file is not patched, so another process would not meet the mutant.
+        meeting = reach.tests_of(self._place.blocks, in_own_process=True)
+        tests = [
+            test
+            for test in ranked[:_MOST_SCREENED]
+            if test in meeting
+            and witnesses.known.get(test, "steady") == "steady"
+            and reach.seconds[test] < _SCREENED_SECONDS + reach.setup_seconds
+        ]
+        if not (tests and self._in_haste) or reach.takes_port:
             return None
         repeats = [1 if test in judge.repeated else witnesses.repeats(test) for test in tests]
         found = await self._runs.screen(self._rig, self._mutant, tests, repeats)
@@ -201,6 +222,8 @@ class _Trial:
         self, tests: list[int], run: _Runner, is_cold: bool = False, may_skip: bool = False
     ) -> Fate | None:
         """If it `may_skip`, a test that runs out of time is only noted as slow."""
+        if fate := self._put_off(tests):
+            return fate
         while tests:
             found = await run(tests)
             if found.outcome == "invalid":
@@ -247,7 +270,7 @@ class _Trial:
         rig, witnesses, culprit = self._rig, self._witnesses, tests[-1]
         allowed = self._runs.seconds[culprit]
         character = await witnesses.character(rig, culprit, again=found.outcome == "wavered")
-        if character in ("flaky", "dependent"):
+        if character in _UNFIT:
             return None
         is_sure = character == "steady" and found.outcome != "wavered" and not found.done
         is_sure &= found.outcome != "timeout" or self._runs.seconds[culprit] < 2 * allowed
@@ -255,12 +278,8 @@ class _Trial:
             is_sure = (await self._runs.warm(rig, None, tests)).outcome == "passed"
         # A test that cannot be repeated in one process is repeated in others.
         for attempt in range(0 if is_sure else 3):
-            if (found := await run([culprit])).outcome not in (
-                "failed",
-                "wavered",
-                "crashed",
-                "timeout",
-            ):
+            found = await run([culprit])
+            if found.outcome not in ("failed", "wavered", "crashed", "timeout"):
                 if tests[1:] and (await self._runs.warm(rig, None, tests)).outcome != "passed":
                     self._judge.fragile.add(culprit)
                 return None
@@ -274,7 +293,8 @@ class _Trial:
         hitting = set(reach.hitting.get(probe, ())) if probe is not None else set()
         if not reach.is_forkable or any(tests[at] in hitting for at in run.missed):
             return False
-        if probe is not None and not run.is_met and not reach.tests_of([probe]).isdisjoint(tests):
+        meeting = reach.tests_of([] if probe is None else [probe], in_own_process=True)
+        if not run.is_met and not meeting.isdisjoint(tests):
             return False
         leaving = tuple(test for test in tests if test in reach.leaves_state)
         residues = self._judge.residues
@@ -290,6 +310,8 @@ class _Trial:
 
     async def _whole(self) -> Fate:
         rig, witnesses, earlier = self._rig, self._witnesses, None
+        if fate := self._put_off(range(len(self._reach.keys))):
+            return fate
         for _ in range(_MOST_WHOLE_RUNS):
             run = await self._runs.whole(rig, self._mutant, witnesses.flaky)
             if run.outcome == "invalid":
@@ -297,9 +319,10 @@ class _Trial:
             self._passed += range(run.done)
             if run.outcome == "passed":
                 return self._fate("Survived")
-            await witnesses.check_whole(rig)
             if run.outcome == "broken":
+                await witnesses.check_collection(rig)
                 return self._detected(run, None)
+            await witnesses.check_whole(rig)
             character = await witnesses.character(rig, run.done, again=run.outcome == "wavered")
             is_sure = character == "steady" and run.outcome != "wavered"
             if character != "flaky" and (is_sure or run.done == earlier):

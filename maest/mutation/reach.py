@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from ..ontology.mutation import Baseline
+
+_MOST_AT_ONCE, _MEMORY_FOR_ALL = 8, 2 << 30
 
 
 class Place(NamedTuple):
@@ -31,24 +34,35 @@ class Reach:
         self.collection_seconds: float = survey["collection"]
         self.memory: int = survey["memory"]
         self.is_forkable: bool = survey["is_forkable"]
+        self._idle_seconds: float = survey["idle"]
         self.modules: list[str] = survey["modules"]
         self.sizes = [len(test["hit"]) + len(test["lent"]) for test in tests]
         self._functions: list[tuple[str, str]] = list(map(tuple, survey["functions"]))
-        # By block: the tests that hit it; those for which a fixture or another process may; and
-        # the test files that hit it as they are collected, where "" stands for all.
+        # By block: the tests that hit it; those for which a fixture has; those for which another
+        # process may; and the test files that hit it as they are collected, or "" for all.
         self.hitting: dict[int, list[int]] = defaultdict(list)
         self._borrowing: dict[int, list[int]] = defaultdict(list)
+        self._elsewhere: dict[int, list[int]] = defaultdict(list)
         self._loading: dict[int, list[str]] = defaultdict(list)
+        tables = {"hit": self.hitting, "lent": self._borrowing, "elsewhere": self._elsewhere}
         for at, test in enumerate(tests):
-            for table, blocks in ((self.hitting, test["hit"]), (self._borrowing, test["lent"])):
-                for block in blocks:
+            for kind, table in tables.items():
+                for block in test[kind]:
                     table[block].append(at)
         for file, blocks in survey["loaded"].items():
             for block in blocks:
                 self._loading[block].append(file)
 
-    def tests_of(self, blocks: Iterable[int]) -> set[int]:
-        tables = self.hitting, self._borrowing
+    @functools.cached_property
+    def overlap(self) -> int:
+        """How many runs of the suite half a core can serve at once, since they mostly wait."""
+        total = sum(self.seconds) + self.collection_seconds
+        busy = max(total - self._idle_seconds, self.collection_seconds)
+        fitting = min(int(total / (2 * busy)), _MEMORY_FOR_ALL // self.memory, _MOST_AT_ONCE)
+        return 1 if self.takes_port else max(fitting, 1)
+
+    def tests_of(self, blocks: Iterable[int], in_own_process: bool = False) -> set[int]:
+        tables = [self.hitting, self._borrowing] + [self._elsewhere] * (not in_own_process)
         return {test for block in blocks for table in tables for test in table.get(block, ())}
 
     def loaded_by(self, blocks: Iterable[int]) -> set[str]:

@@ -83,6 +83,10 @@ class Runs:
         tests = range(len(self.seconds))
         return await self._run(rig, "cold", mutant, tests, excused, files=[], seconds=self._loading)
 
+    async def collection(self, rig: Collector) -> Run:
+        """Of the whole suite, with no mutant. Only its first test runs."""
+        return await self._run(rig, "cold", None, [0], [0], files=[], seconds=self._loading)
+
     @property
     def _loading(self) -> float:
         return self._timeout + SLOWDOWN * self._reach.collection_seconds

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 from typing import Literal
 
 from ..core.errors import UsageError
 from ..core.text import counted
 from ..sandbox.collector import Collector
 from .reach import Reach
-from .runs import Runs
+from .runs import Run, Runs
 
 # A steady test passes alone, again and again; a fresh one only once in a process; a dependent one
 # only after other tests.
@@ -24,7 +25,8 @@ class Witnesses:
         self.known: dict[int, Character] = {}
         # Those that notice the probes, and so run only without.
         self.unprobed: set[int] = set()
-        self._is_whole_checked = False
+        self._is_collection_checked = self._is_whole_checked = False
+        self._checking = asyncio.Lock()
 
     @property
     def flaky(self) -> set[int]:
@@ -71,21 +73,33 @@ class Witnesses:
                     self.known[test] = "flaky"
             if red:
                 listed = [f"  {self._reach.ids[t]}: {failures[t]}" for t in sorted(red)]
-                raise UsageError(red_suite(f"{counted(len(red), 'test')} fail", listed))
+                what = f"{counted(len(red), 'test')} {'fails' if len(red) == 1 else 'fail'}"
+                raise UsageError(red_suite(what, listed))
+
+    async def check_collection(self, rig: Collector) -> None:
+        """Once, before a failure to collect the whole suite counts."""
+        if not self._is_collection_checked:
+            _demand_passed(await self._runs.collection(rig))
+            self._is_collection_checked = True
 
     async def check_whole(self, rig: Collector) -> None:
         """Once, before a failure in a run of the whole suite counts."""
-        if not self._is_whole_checked:
-            run = await self._runs.whole(rig, None, range(len(self._reach.keys)))
-            if run.outcome != "passed":
-                cause = run.message or "its tests are others in each collection"
-                raise UsageError(red_suite("it fails when run again", [f"  {cause}"]))
-            self.known |= dict.fromkeys(run.failed, "flaky")
-            self._is_whole_checked = True
+        async with self._checking:
+            if not self._is_whole_checked:
+                _demand_passed(
+                    run := await self._runs.whole(rig, None, range(len(self._reach.keys)))
+                )
+                self.known |= dict.fromkeys(run.failed, "flaky")
+                self._is_collection_checked = self._is_whole_checked = True
+
+
+def _demand_passed(run: Run) -> None:
+    if run.outcome != "passed":
+        cause = run.message or "its tests are others in each collection"
+        raise UsageError(red_suite("it fails when run again", [f"  {cause}"]))
 
 
 def red_suite(what: str, details: list[str]) -> str:
-    what = what.replace("1 test fail", "1 test fails") if what.startswith("1 test") else what
     more = [f"  and {len(details) - _MOST_NAMED:,} more"] * (len(details) > _MOST_NAMED)
     return "\n".join(
         [

@@ -62,11 +62,13 @@ class Fate(NamedTuple):
     reason: str = ""
     # Whether it takes effect on import.
     is_static: bool = False
+    # Whether its tests mostly wait, and are left to do so beside those of other mutants.
+    is_put_off: bool = False
 
     @property
     def is_slow(self) -> bool:
-        """Its verdict waits until its one killer has had all its time."""
-        return self.status == "Pending" and bool(self.killers)
+        """Its verdict comes last, when it is put off or its one killer needs all its time."""
+        return self.status == "Pending" and (self.is_put_off or bool(self.killers))
 
 
 class TryMutants(Model):
@@ -81,7 +83,7 @@ class TryMutants(Model):
     seconds: float
     flaky: tuple[str, ...] = ()
     study: bool = False
-    # For each mutant, how an earlier batch left it, if a test was slow on it.
+    # For each mutant, how an earlier batch left it, if it is slow.
     slow: tuple[Fate, ...] = ()
 
 

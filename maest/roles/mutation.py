@@ -6,10 +6,8 @@ import asyncio
 import hashlib
 import time
 from pathlib import Path
-from typing import Any
 
 from ..core.errors import MaestError, UsageError
-from ..core.text import counted
 from ..mutation.docket import Docket
 from ..mutation.summary import mutation_report
 from ..ontology.jobs import Progress
@@ -43,10 +41,16 @@ class MutationPlanning(SuitePlanning):
     async def perform(self, task: Task) -> Result:
         if not isinstance(task.work, Plan) or not (request := task.brief.job.mutation):
             raise NotUnderstood
-        result = await MutationRun(self, task.brief).result()
-        is_complete = not (result.report.undone or self.cancelled[task.brief.job.id].is_set())
-        if request.fill and is_complete and result.report.survivors:
-            return await fill(self, task.brief, result.report)
+        run, cancelled = MutationRun(self, task.brief), self.cancelled[task.brief.job.id]
+        result = await run.result()
+        if (
+            request.fill
+            and result.report.survivors
+            and not (result.report.undone or cancelled.is_set())
+        ):
+            result = await fill(self, task.brief, result.report)
+        if not cancelled.is_set():
+            run.finish()
         return result
 
 
@@ -57,12 +61,16 @@ class MutationRun:
         self._brief = brief
         self._cancelled = planner.cancelled[brief.job.id]
         self._undone: list[str] = []
+        self._is_at_slow_ones = False
 
-    def _announce(self, stage: str = "", **figures: Any) -> None:
+    def _announce(self, stage: str = "") -> None:
+        docket = self._docket
+        mutants, tried = len(docket.mutants), len(docket.fates)
+        progress = Progress(
+            job=self._job.id, stage=stage, mutants=mutants, tried=tried, detected=docket.detected
+        )
         if not self._request.added:
-            self._planner.report_progress(
-                self._brief, Progress(job=self._job.id, stage=stage, **figures)
-            )
+            self._planner.report_progress(self._brief, progress)
 
     async def result(self) -> MutationResult:
         job, delegate = self._job, self._planner.delegate
@@ -74,7 +82,7 @@ class MutationRun:
         self._kept = Verdicts(Path(job.root), key)
         self._docket = docket = Docket(made.mutants, self._kept.earlier())
         resumed = len(docket.fates)
-        if made.mutants:
+        if resumed < len(made.mutants):
             trying = asyncio.ensure_future(self._try_all(resumed))
             stopping = asyncio.ensure_future(self._cancelled.wait())
             try:
@@ -85,13 +93,16 @@ class MutationRun:
             finally:
                 trying.cancel()
                 stopping.cancel()
-        if len(docket.fates) == len(made.mutants) and not self._cancelled.is_set():
-            self._kept.forget()
         return MutationResult(report=mutation_report(job, made, docket, resumed, self._undone))
+
+    def finish(self) -> None:
+        """Until now the same job would take over the verdicts, even after it began to fill."""
+        if len(self._docket.fates) == len(self._docket.mutants):
+            self._kept.forget()
 
     async def _try_all(self, resumed: int) -> None:
         docket, lanes = self._docket, self._planner.lanes(self._job)
-        self._announce(f"running the suite as it is, for {counted(len(docket.mutants), 'mutant')}")
+        self._announce("running the suite as it is")
         baseline = await self._planner.delegate(
             needs.SUITE_EXECUTION,
             self._brief,
@@ -117,6 +128,9 @@ class MutationRun:
         docket, losses = self._docket, 0
         while not self._cancelled.is_set() and (taken := docket.take(lanes))[0]:
             batch, slow = taken
+            if slow and not self._is_at_slow_ones:
+                self._is_at_slow_ones = True
+                self._announce("trying the mutants whose tests take long")
             flaky = tuple(sorted(docket.flaky))
             work = TryMutants(
                 files=self._files, mutants=batch, seconds=_BATCH_SECONDS, flaky=flaky, slow=slow
@@ -130,8 +144,7 @@ class MutationRun:
                 continue
             self._kept.add(found)
             docket.settle(batch, slow, found)
-            total, tried = len(docket.mutants), len(docket.fates)
-            self._announce(mutants=total, tried=tried, detected=docket.detected)
+            self._announce()
         return None
 
     async def _teach(self, baseline: Baseline, seconds: float) -> None:

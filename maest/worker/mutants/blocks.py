@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import os
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
@@ -12,6 +13,17 @@ from ..tracing.outline import first_line
 from .operators import span_of
 
 HIT = "__maest_hit__"
+# It holds what it uses, out of reach of a test's mocks and of the interpreter's shutdown.
+_REPORTER = """
+import posix
+def hit(block, seen=set(), open=posix.open, write=posix.write, close=posix.close, pid=posix.getpid):
+    if block not in seen:
+        seen.add(block)
+        write(log := open({log!r}, {flags}), b"%d %d\\n" % (pid(), block))
+        close(log)
+posix.register_at_fork(after_in_child=hit.__defaults__[0].clear)
+namespace[{name!r}] = hit
+"""
 
 
 class Block(NamedTuple):
@@ -26,6 +38,25 @@ def _hit(number: int, place: ast.AST) -> ast.expr:
     for part in ast.walk(call):
         ast.copy_location(part, place)
     return call
+
+
+def log_of_hits() -> str:
+    """Beside the rig's copy of the project."""
+    return f"{os.getcwd()}.hits"
+
+
+def reporter() -> str:
+    """Source that puts in `namespace` a probe for other processes, which writes to the log."""
+    return _REPORTER.format(log=log_of_hits(), flags=os.O_WRONLY | os.O_APPEND, name=HIT)
+
+
+def add_reporter(module: ast.Module) -> None:
+    """After `add_probes`, so that the module also works in an interpreter that has no rig."""
+    source = f"try: {HIT}\nexcept NameError: exec({reporter()!r}, {{'namespace': globals()}})"
+    first = next((at for at, node in enumerate(module.body) if not _is_preamble(node)), 0)
+    for part in ast.walk(statement := ast.parse(source).body[0]):
+        ast.copy_location(part, module.body[first])
+    module.body.insert(first, statement)
 
 
 def _is_preamble(node: ast.stmt) -> bool:

@@ -83,7 +83,7 @@ class Child:
             return found
         if not found and status is None and link.is_open:
             _, started, seconds = _BOARD.unpack_from(self._board)
-            waited = self._waited()
+            waited = seconds_queued(self.pid)
             if started != self._step[0]:
                 self._step = started, waited
             if time.monotonic() - started - (waited - self._step[1]) < seconds:
@@ -98,11 +98,12 @@ class Child:
         ending = {"outcome": "crashed", "message": f"the process ended with status {code}"}
         return {"done": _BOARD.unpack_from(self._board)[0]} | (found or ending)
 
-    def _waited(self) -> float:
-        """For a core, which is not the test's fault; see sched-stats in Linux."""
-        with contextlib.suppress(OSError), open(f"/proc/{self.pid}/schedstat", "rb") as file:
-            return int(file.read().split()[1]) / 1e9
-        return 0.0
+
+def seconds_queued(process: int | str) -> float:
+    """For a core, which is not a test's fault; see sched-stats in Linux."""
+    with contextlib.suppress(OSError), open(f"/proc/{process}/schedstat", "rb") as file:
+        return int(file.read().split()[1]) / 1e9
+    return 0.0
 
 
 def results(children: list[Child]) -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ import os
 import shutil
 import struct
 import zlib
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from ..confinement.kernel import out_of_the_way
 
@@ -54,9 +54,11 @@ class Readers:
             os.makedirs(cache, exist_ok=True)
         self._watch = _Watch([*folders, *caches], _OPEN)
 
-    def opened(self) -> set[str]:
+    def opened(self, excused: Collection[str] = ()) -> set[str]:
+        """The files whose source or bytecode was, since the last call, but for these paths."""
         if (paths := self._watch.paths()) is None:
             return self._files
+        paths.difference_update(excused)
         compiled = (path.partition("/__pycache__/") for path in paths)
         return self._files & {*paths, *(f"{f}/{n.partition('.')[0]}.py" for f, _, n in compiled)}
 

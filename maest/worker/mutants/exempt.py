@@ -1,4 +1,4 @@
-"""The parts of a module that no test is expected to hold to: types, prose, logging, metadata."""
+"""The parts of a module that no test is expected to hold to: types, prose, logging and such."""
 
 from __future__ import annotations
 
@@ -56,6 +56,8 @@ def is_exempt(node: ast.AST) -> bool:
             return True
         case ast.AnnAssign(_, annotation):
             return _name(annotation) == "TypeAlias"
+        case ast.Compare(ast.Subscript(left) | left) if _name(left) == "version_info":
+            return True
         case ast.Call():
             return _name(node) in _TYPING or _is_logging(node)
         case ast.If(_, body, []):

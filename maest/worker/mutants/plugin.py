@@ -3,9 +3,7 @@
 from __future__ import annotations
 
 import builtins
-import contextlib
 import gc
-import importlib
 import os
 import random
 import socket
@@ -34,6 +32,7 @@ from .disk import Readers
 from .requests import Loading, Requests
 from .sitting import Sitting, apart
 from .subjects import Subject
+from .warming import warm_up
 
 
 class Plugin:
@@ -88,7 +87,7 @@ class Plugin:
         self._control.socket.close()
         while ours.is_open:
             for request in ours.receive():
-                _import_all(request.pop("imported"))
+                warm_up(*request.pop("warming"))
                 gc.freeze()
                 if not (child := Child(request.pop("seconds"))).pid:
                     ours.socket.close()
@@ -144,7 +143,12 @@ class Plugin:
         if hasattr(known := early_config.known_args_namespace, "cov_source"):
             known.no_cov = True
             args.insert(0, "--no-cov")
-        yield
+        outcome = yield
+        # pytest would take longer to describe it than the import took.
+        if self._child and outcome.excinfo:
+            error = outcome.excinfo[1]
+            self.errors.append(("", printable(repr(error.__cause__ or error))))
+            self.end(4)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
@@ -196,11 +200,3 @@ class Plugin:
         sys.stdout.flush()
         self._control.send(0, {"status": status, "errors": self.errors})
         os._exit(status)
-
-
-def _import_all(names: list[str]) -> None:
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        for name in names:
-            with contextlib.suppress(Exception):
-                importlib.import_module(name)

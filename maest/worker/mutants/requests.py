@@ -30,10 +30,13 @@ from ..tracing.outline import outline_of
 from ..tracing.versions import nested_code
 from .children import Child, results
 from .disk import Copy, Readers
+from .offspring import Offspring, probed_bytecode
 from .residue import Residue, own_modules
 from .sitting import Sitting
 from .subjects import Subject
+from .survey import Survey
 from .swapping import Living, Swap
+from .warming import compiled_patterns, standard_modules, warm_up
 
 _MOST_SCREENED, _SWAP_SECONDS = 300, 1.0
 
@@ -69,7 +72,8 @@ class Requests:
             self._scratch = str(factory.getbasetemp())
         self._kept = set(os.listdir(self._scratch))
         self._is_forkable = not obstacle_to_forking(session.config)
-        self._imported = [n for n in sys.modules if n.partition(".")[0] in sys.stdlib_module_names]
+        # For the first process, with the next request that it gets.
+        self._warming = standard_modules(), compiled_patterns()
         self._living, self._residue = Living(loading.subjects), Residue(self._root)
         self._take_out_probes()
         self._screener: Child | None = None
@@ -135,15 +139,21 @@ class Requests:
             for function, code in self._probed:
                 function.__code__ = code
             loading.codes |= self._probed_modules
-            found = self._sitting.survey(child, self._residue, loading.readers, self._readings)
+            survey = Survey(self._sitting, Offspring(loading.subjects, loading.readers))
+            self._session.config.pluginmanager.register(survey)
+            found = survey.run(child, self._residue)
             self._note_unprobed(set())
             return found | {
                 "loaded": {name: list(hits) for name, hits in loading.hits.items()},
                 "modules": list(own_modules(self._root)),
+                "patterns": compiled_patterns(),
             }
 
-        found = self._child(work).result()
+        with probed_bytecode(loading.subjects.values()):
+            found = self._child(work).result()
         self._tidy()
+        warm_up([], patterns := found.pop("patterns", []))
+        self._warming[1].extend(patterns)
         more = {"collection": self._seconds, "is_forkable": self._is_forkable}
         return found | more | {"functions": loading.functions}
 
@@ -236,18 +246,21 @@ class Requests:
 
     def cold(self, mutant: list[Any] | None, **run: Any) -> dict[str, Any]:
         path = self._patch(mutant)
-        self._to_parent.send(run | {"imported": self._imported, "is_mutated": bool(mutant)})
-        self._imported, found = [], None
+        self._to_parent.send(run | {"warming": self._warming, "is_mutated": bool(mutant)})
+        self._warming, found = ([], []), None
         while not found and self._to_parent.is_open:
             found = next(self._to_parent.receive(), None)
-        if found and mutant and found["outcome"] == "broken" and not _compiles(path):
+        if found and mutant and found["outcome"] == "broken" and not self._compiles(mutant):
             found["outcome"] = "invalid"
         self._tidy(path)
         return found or {"error": "the rig's first process has ended"}
 
-
-def _compiles(path: str) -> bool:
-    with contextlib.suppress(SyntaxError), open(path, "rb") as file, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return bool(compile(file.read(), path, "exec", dont_inherit=True))
-    return False
+    def _compiles(self, fields: list[Any]) -> bool:
+        subject, mutant = self._subject(fields)
+        # A swap compiles only one function.
+        if self._swap(subject, mutant):
+            return True
+        with contextlib.suppress(SyntaxError), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return bool(compile(subject.patched(mutant), subject.path, "exec", dont_inherit=True))
+        return False

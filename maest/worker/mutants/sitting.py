@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import resource
-import sys
 import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterator
@@ -15,12 +13,8 @@ import pytest
 from ...core.text import printable
 from ..suite.relay import outcome_of, silence
 from .children import Child
-from .disk import Readers
 from .residue import Residue, digest_of
 from .swapping import MUTATED, Swap
-
-# State is inspected after each test while that takes no more than this, and this share of the time.
-_FREE_SECONDS, _SHARE_OF_TIME = 0.05, 0.3
 
 
 def keys_of(items: list[pytest.Item]) -> list[str]:
@@ -51,11 +45,10 @@ class Sitting:
 
     def __init__(self, session: pytest.Session, hits: set[int]) -> None:
         self.items = dict(zip(keys_of(session.items), session.items, strict=True))
-        self._session, self._hits = session, hits
+        self._session, self.hits = session, hits
         self._reports: list[pytest.TestReport] = []
         # By name, what the fixtures that tests share have hit.
-        self._fixtures: dict[str, set[int]] = defaultdict(set)
-        self._setup_seconds = 0.0
+        self.fixture_hits: dict[str, set[int]] = defaultdict(set)
         self._left_in_fixtures: list[int] | None = None
         hooks = "exception_interact", "assertrepr_compare"
         silence(session.config, *hooks)
@@ -72,15 +65,13 @@ class Sitting:
         if fixturedef.scope == "function":
             yield
             return
-        start = time.perf_counter()
-        with apart(self._hits, self._fixtures[fixturedef.argname].update):
+        with apart(self.hits, self.fixture_hits[fixturedef.argname].update):
             outcome = yield
-        self._setup_seconds += time.perf_counter() - start
         left = self._left_in_fixtures
         if left is not None and not outcome.excinfo and (value := outcome.get_result()) is not None:
             fixturedef.addfinalizer(lambda: left.append(digest_of([value])))
 
-    def _failure(self, item: pytest.Item, following: Any) -> str:
+    def failure(self, item: pytest.Item, following: Any) -> str:
         """Why the test fails; empty if it does not."""
         self._reports.clear()
         try:
@@ -91,7 +82,7 @@ class Sitting:
             return ""
         return printable(outcome_of(self._reports)[1]) or "it failed"
 
-    def _turns(self, keys: list[str]) -> Iterator[tuple[pytest.Item, Any]]:
+    def turns(self, keys: list[str]) -> Iterator[tuple[pytest.Item, Any]]:
         """Each test, with what must stay set up after it."""
         items = [self.items[key] for key in keys]
         for item, following in zip(items, [*items[1:], None], strict=True):
@@ -117,13 +108,13 @@ class Sitting:
         if not self.items.keys() >= set(tests):
             return {"outcome": "missing"}
         self._left_in_fixtures = [] if residue else None
-        hits, missed, failed, start = self._hits, [], [], time.perf_counter()
-        for done, (item, following) in enumerate(self._turns(tests)):
+        hits, missed, failed, start = self.hits, [], [], time.perf_counter()
+        for done, (item, following) in enumerate(self.turns(tests)):
             child.post(done, limits[done])
             hits.clear()
-            if (message := self._failure(item, following)) and tests[done] not in excused:
+            if (message := self.failure(item, following)) and tests[done] not in excused:
                 child.post(done, limits[done])
-                wavered = is_mutated and not self._failure(item, item.parent)
+                wavered = is_mutated and not self.failure(item, item.parent)
                 self.tear_down()
                 return {"outcome": "wavered" if wavered else "failed", "message": message}
             failed += [done] * bool(message)
@@ -133,7 +124,9 @@ class Sitting:
             return {"outcome": "wavered", "message": message}
         seconds = time.perf_counter() - start
         left = residue and f"{residue.digest()} {sum(set(self._left_in_fixtures or ()))}"
-        is_met = len(missed) < len(tests) or any(MUTATED in own for own in self._fixtures.values())
+        is_met = len(missed) < len(tests) or any(
+            MUTATED in own for own in self.fixture_hits.values()
+        )
         found = {"missed": missed, "failed": failed, "is_met": is_met, "residue": left or ""}
         return found | {"outcome": "passed", "done": len(tests), "seconds": seconds}
 
@@ -147,71 +140,15 @@ class Sitting:
         for done, item in enumerate(self.items[key] for key in tests):
             child.post(done, limits[done])
             with swap.active():
-                message = self.tear_down(item) or self._failure(item, item.parent)
+                message = self.tear_down(item) or self.failure(item, item.parent)
             for _ in range(repeats[done] if message else 0):
                 child.post(done, limits[done])
-                if self._failure(item, item.parent):
+                if self.failure(item, item.parent):
                     self.tear_down()
                     return {"outcome": "wavered"}
             if message:
                 child.post(done, limits[done])
                 with swap.active():
-                    outcome = "failed" if self._failure(item, item.parent) else "wavered"
+                    outcome = "failed" if self.failure(item, item.parent) else "wavered"
                 return {"outcome": outcome, "done": done, "message": message, "stays": True}
         return {"outcome": "passed", "done": len(tests), "stays": True}
-
-    def survey(
-        self, child: Child, residue: Residue, readers: Readers, readings: dict[str, int]
-    ) -> dict[str, Any]:
-        """Runs every test in pytest's order, and says what each reached."""
-        tests: list[dict[str, Any]] = []
-        sockets, allowance, unsettled = _Sockets(), _FREE_SECONDS, 0
-        readers.opened()
-        for done, (item, following) in enumerate(self._turns(list(self.items))):
-            child.post(done, float("inf"))
-            self._hits.clear()
-            start = time.perf_counter()
-            message = self._failure(item, following)
-            if is_last := done == len(self.items) - 1:
-                message = message or self.tear_down()
-            seconds = time.perf_counter() - start
-            lent = {readings[path] for path in readers.opened()}
-            lent.update(*(self._fixtures.get(n, ()) for n in getattr(item, "fixturenames", ())))
-            tests.append(
-                {
-                    "failure": message,
-                    "seconds": seconds,
-                    "hit": list(self._hits),
-                    "lent": list(lent - self._hits),
-                    "leaves_state": any(map(self._is_shared, getattr(item, "fixturenames", ()))),
-                }
-            )
-            if (allowance := allowance + _SHARE_OF_TIME * seconds) > 0 or is_last:
-                start = time.perf_counter()
-                for test in tests[unsettled:] if residue.has_changed() else ():
-                    test["leaves_state"] = True
-                allowance, unsettled = allowance - (time.perf_counter() - start), len(tests)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss << 10
-        return {
-            "outcome": "passed",
-            "tests": tests,
-            "takes_port": sockets.is_taken,
-            "setup": self._setup_seconds,
-            "memory": peak,
-        }
-
-    def _is_shared(self, fixture: str) -> bool:
-        return fixture in self._fixtures and not fixture.startswith(("_unittest", "tmp_path"))
-
-
-class _Sockets:
-    """Tests that use a fixed port would meet those of another rig there."""
-
-    def __init__(self) -> None:
-        self.is_taken = False
-        sys.addaudithook(self._note)
-
-    def _note(self, event: str, args: tuple[Any, ...]) -> None:
-        if event in ("socket.bind", "socket.connect") and isinstance(args[1], tuple):
-            # Linux gives out the free ones from 32768.
-            self.is_taken |= type(args[1][1]) is int and 0 < args[1][1] < 32768

@@ -10,7 +10,7 @@ from typing import Any
 
 from ...core.mutants import Mutant, Span
 from ..tracing.outline import COMPILERS
-from .blocks import Block, add_probes, innermost
+from .blocks import Block, add_probes, add_reporter, innermost
 from .swapping import Definition, Living, Swap, Swapper
 
 
@@ -27,7 +27,7 @@ class Subject:
         source, self._encoding = read_source(name)
         tree = ast.parse(source, self.path)
         self._swapper = Swapper(source, tree)
-        self._spans: dict[int, Span] = {}
+        self.spans: dict[int, Span] = {}
         self._is_probed = not COMPILERS.search(source.encode())
 
         def reserve(function: str = "") -> int:
@@ -35,7 +35,7 @@ class Subject:
             return len(functions) - 1
 
         def number(block: Block) -> int:
-            self._spans[own := reserve(block.function)] = block.span
+            self.spans[own := reserve(block.function)] = block.span
             return own
 
         # Blocks without probes: a reading of the file; and by line, of a function's defaults.
@@ -45,6 +45,7 @@ class Subject:
         self.code: CodeType | None = None
         if self._is_probed:
             add_probes(tree.body, number)
+            add_reporter(tree)
             self.code = compile(tree, self.path, "exec", dont_inherit=True)
 
     def patched(self, mutant: Mutant) -> bytes:
@@ -58,7 +59,7 @@ class Subject:
         swapper = self._swapper
         if not self._is_probed:
             return {"blocks": [self.reading], "probe": None, "near": []}
-        own = innermost(self._spans, mutant.span)
+        own = innermost(self.spans, mutant.span)
         if swapper.around(mutant):
             return {"blocks": [self.reading, own], "probe": own, "near": []}
         if definition := swapper.with_default(mutant):
@@ -67,8 +68,8 @@ class Subject:
         return {"blocks": [self.reading, own], "probe": None, "near": self._users(mutant)}
 
     def _entry(self, definition: Definition) -> list[int]:
-        within = (n for n, s in self._spans.items() if definition.body[:2] <= s[:2] < s[2:])
-        return [n for n in [next(within, None)] if n and self._spans[n][2:] == definition.body[2:]]
+        within = (n for n, s in self.spans.items() if definition.body[:2] <= s[:2] < s[2:])
+        return [n for n in [next(within, None)] if n and self.spans[n][2:] == definition.body[2:]]
 
     def _users(self, mutant: Mutant) -> list[int]:
         return [block for found in self._swapper.users(mutant) for block in self._entry(found)]
