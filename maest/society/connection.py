@@ -160,7 +160,9 @@ class Connection:
         self._is_open = False
         self._ended.cancel()
         self.client.cancel_connection_attempt()
-        self.client.abort()
+        # slixmpp closes it first, and after a second close some Pythons (3.11.2) cannot abort.
+        if self.client.transport and not self.client.transport.is_closing():
+            self.client.abort()
         self.client._run_out_filters.cancel()
 
     async def close(self) -> None:
