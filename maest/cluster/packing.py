@@ -31,6 +31,10 @@ _PYTEST_SETTINGS = {
     "setup.cfg": b"[tool:pytest]",
 }
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py|.*\.(cpython-.*|abi3)\.so")
+# Code and templates may be about passwords or tokens, and be named so.
+_CODE = re.compile(r".*\.(pyi?|c|h)|(.*/)?templates/.*\.(html|txt)")
+# What installing a project puts in its packages. git ignores it, but they need it.
+_BUILT = re.compile(r"_*version_*\.py|.*\.(cpython-.*|abi3)\.so")
 _NOT_SEARCHED = re.compile(r"\..*|.*\.egg|build|dist|node_modules|venv|__pycache__")
 
 
@@ -38,12 +42,12 @@ class Packed(NamedTuple):
     bundle: Bundle
     # By hash.
     files: dict[str, Path]
-    # What seems to be a secret, is hidden, or is a link that leads out of the project.
+    # Ignored modules of packages, what seems a secret or is hidden, and links out of the project.
     held_back: list[str]
 
 
 def seems_secret(name: str) -> bool:
-    return not name.endswith((".py", ".pyi")) and any(map(is_secret, name.split("/")))
+    return not _CODE.fullmatch(name) and any(map(is_secret, name.split("/")))
 
 
 def is_clutter(name: str) -> bool:
@@ -53,14 +57,7 @@ def is_clutter(name: str) -> bool:
 def pack(root: Path, interpreter: Interpreter, also: Sequence[Path], env: Sequence[str]) -> Packed:
     """The files and folders in `also` go whatever they are."""
     named = {str(f.relative_to(root)) for p in also for f in (p, *p.rglob("*")) if not f.is_dir()}
-    listed, held_back = dict.fromkeys(sorted(named)), []
-    for name, is_tracked in _listing(root):
-        parts = name.split("/")
-        is_hidden = any(part.startswith(".") for part in parts) and name not in _SETTINGS
-        if not seems_secret(name) and (is_tracked or not is_hidden):
-            listed[name] = None
-        elif name not in named and not parts[-1].startswith(".gitignore"):
-            held_back.append(name)
+    listed, held_back = _chosen(root, named)
     if len(listed) > MOST_FILES:
         raise UsageError(f"the project has over {MOST_FILES:,} files; have git ignore some")
 
@@ -104,6 +101,26 @@ def pack(root: Path, interpreter: Interpreter, also: Sequence[Path], env: Sequen
         packages=packages,
     )
     return Packed(bundle, sources, held_back)
+
+
+def _chosen(root: Path, named: set[str]) -> tuple[list[str], list[str]]:
+    """By their names alone: the files that go, and those that stay though they may be missed."""
+    listed, held_back = dict.fromkeys(sorted(named)), []
+    for name, is_tracked in _listing(root):
+        parts = name.split("/")
+        is_hidden = any(part.startswith(".") for part in parts) and name not in _SETTINGS
+        if not seems_secret(name) and (is_tracked or not is_hidden):
+            listed[name] = None
+        elif name not in named and not parts[-1].startswith(".gitignore"):
+            held_back.append(name)
+    ignored = []
+    for package in [os.path.dirname(name) for name in listed if name.endswith("/__init__.py")]:
+        for file in sorted(path.name for path in (root / package).glob("[!.]*")):
+            if _BUILT.fullmatch(file):
+                listed[f"{package}/{file}"] = None
+            elif file.endswith(".py") and f"{package}/{file}" not in listed:
+                ignored.append(f"{package}/{file}")
+    return list(listed), ignored + held_back
 
 
 def import_roots(root: Path, interpreter: Interpreter, is_installed: bool) -> tuple[str, ...]:
