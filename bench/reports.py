@@ -16,8 +16,7 @@ from maest.ontology.report import RanTest, RunReport
 from maest.reports.formats import rendered
 
 sys.path.append(str(HERE.parent / "tests"))
-from clusters import MAEST, Cluster
-from test_web import Site
+from clusters import MAEST, Cluster, Site
 
 EXAMPLE = HERE.parent / "examples/triangle_wrong.py"
 

@@ -1,6 +1,8 @@
 """Real clusters on loopback, of separate processes: by `maest serve`, or on Debian's Prosody."""
 
 import contextlib
+import http.client
+import json
 import os
 import re
 import shutil
@@ -9,6 +11,7 @@ import subprocess
 import sys
 import threading
 import time
+import urllib.parse
 from pathlib import Path
 
 import psutil
@@ -151,6 +154,41 @@ class Cluster:
         )
         (copy := self.base / f"{port}-{profile.name}").write_text(text)
         return copy
+
+
+class Site:
+    """The page of a cluster that `maest serve` keeps, through its API."""
+
+    def __init__(self, cluster):
+        self.cluster = cluster
+        self.link = re.search(r"the page is at (\S+)", cluster.log("serve"))[1]
+        self.address, self.token = urllib.parse.urlparse(self.link).netloc, self.link.split("=")[1]
+
+    def ask(self, path, method="GET", body=None, **headers):
+        connection = http.client.HTTPConnection(self.address, timeout=90)
+        headers = {"Authorization": f"Bearer {self.token}"} | headers
+        connection.request(method, path, body, {n: v for n, v in headers.items() if v})
+        answer = connection.getresponse()
+        data = answer.read()
+        connection.close()
+        is_json = answer.headers.get_content_type() == "application/json"
+        return answer.status, json.loads(data) if is_json else data
+
+    def submit(self, **fields):
+        body = b""
+        for name, value in fields.items():
+            file, data = value if isinstance(value, tuple) else ("", str(value).encode())
+            heading = f'Content-Disposition: form-data; name="{name}"'
+            heading += f'; filename="{file}"' * bool(file)
+            body += f"--cut\r\n{heading}\r\n\r\n".encode() + data + b"\r\n"
+        kind = {"Content-Type": "multipart/form-data; boundary=cut"}
+        return self.ask("/api/jobs", "POST", body + b"--cut--\r\n", **kind)
+
+    def ended(self, **fields):
+        status, answer = self.submit(**fields)
+        assert status == 201, answer
+        wait_until(lambda: self.ask(f"/api/jobs/{answer['job']}")[1]["ended"], 120)
+        return answer["job"]
 
 
 class Cable:

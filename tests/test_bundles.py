@@ -4,20 +4,22 @@ import asyncio
 import os
 import sys
 import tempfile
+import venv
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from maest import UsageError
+from maest import MaestError, UsageError
 from maest.cluster.copies import synchronise
-from maest.cluster.environments import Interpreter
+from maest.cluster.environments import Environments, Interpreter
 from maest.cluster.home import Home
 from maest.cluster.packing import pack
 from maest.cluster.profiles import read_profile
-from maest.ontology.bundles import Bundle, File, Packages
+from maest.ontology.bundles import ENVIRONMENT, Bundle, File, Packages
 from maest.ontology.transfer import Fetch, Pieces, Sizes
+from maest.sandbox.jail import Jail
 from maest.society.transfer import Assembly, download, pieces_of, upload
 from maest.society.wire import LARGEST_BODY
 from maest.store.blobs import Blobs
@@ -101,6 +103,28 @@ def test_without_a_repository_gitignore_still_counts_and_links_stay_inside(proje
     packed = pack(project.root, Interpreter.of(sys.executable), [], [])
     assert (list(packed.bundle.files), packed.bundle.links) == (["app/secrets.py"], {"near": "app"})
     assert sorted(packed.held_back) == ["far", "secrets/a.txt"]
+
+
+def test_templates_c_and_what_a_build_left_in_a_package_travel(project):
+    going = ["__init__.py", "_fast.abi3.so", "_version.py", "templates/password.txt", "token.h"]
+    staying = ["local_settings.py", "password.txt", "templates/server.pem"]
+    for name in going + staying:
+        project.write(f"app/{name}")
+    project.write(".gitignore", "*.so\n_version.py\nlocal_*\n")
+    packed = pack(project.root, Interpreter.of(sys.executable), [], [])
+    assert sorted(packed.bundle.files) == [f"app/{name}" for name in going]
+    assert sorted(packed.held_back) == [f"app/{name}" for name in staying]
+
+
+def test_an_agents_own_environment_is_not_used_once_its_packages_differ(tmp_path):
+    venv.create(tmp_path / "own", symlinks=True)
+    own = Interpreter.of(str(tmp_path / "own/bin/python"))
+    environments = Environments(tmp_path / "built", [own.executable], False, Jail([], False))
+    before = own.packages()[0]
+    Path(own.folders[ENVIRONMENT], "six-1.0.dist-info").mkdir()
+    assert asyncio.run(environments.matching(own.packages()[0], print)) == own
+    with pytest.raises(MaestError, match="neither has"):
+        asyncio.run(environments.matching(before, print))
 
 
 def test_credentials_are_private_different_each_time_and_never_replaced(tmp_path):

@@ -206,9 +206,10 @@ def test_an_agent_builds_the_projects_environment_once(project, served):
         """,
     )
     built = []
-    for _ in range(2):
+    for is_first in (True, False):
         outcome = project.run("--cluster", served.user)
         assert outcome.status == 0, outcome.out + outcome.err
+        assert ("building an environment" in outcome.err) == is_first
         built += [
             path.stat().st_mtime for path in served.base.glob("cache/maest/environments/*/complete")
         ]

@@ -1,8 +1,6 @@
 """The page of a real `maest serve`, in Chromium and through its API."""
 
-import http.client
 import io
-import json
 import re
 import shutil
 import tarfile
@@ -11,9 +9,10 @@ import urllib.parse
 import zipfile
 
 import pytest
-from clusters import REPOSITORY, Cluster, wait_until
+from clusters import REPOSITORY, Cluster, Site
 from playwright.sync_api import expect
 
+from maest.api import remote
 from maest.cluster.archives import program_files
 from maest.core.errors import UsageError
 
@@ -30,39 +29,6 @@ def zipped(files):
         for name, text in files.items():
             archive.writestr(name, textwrap.dedent(text))
     return data.getvalue()
-
-
-class Site:
-    def __init__(self, cluster):
-        self.cluster = cluster
-        self.link = re.search(r"the page is at (\S+)", cluster.log("serve"))[1]
-        self.address, self.token = urllib.parse.urlparse(self.link).netloc, self.link.split("=")[1]
-
-    def ask(self, path, method="GET", body=None, **headers):
-        connection = http.client.HTTPConnection(self.address, timeout=90)
-        headers = {"Authorization": f"Bearer {self.token}"} | headers
-        connection.request(method, path, body, {n: v for n, v in headers.items() if v})
-        answer = connection.getresponse()
-        data = answer.read()
-        connection.close()
-        is_json = answer.headers.get_content_type() == "application/json"
-        return answer.status, json.loads(data) if is_json else data
-
-    def submit(self, **fields):
-        body = b""
-        for name, value in fields.items():
-            file, data = value if isinstance(value, tuple) else ("", str(value).encode())
-            heading = f'Content-Disposition: form-data; name="{name}"'
-            heading += f'; filename="{file}"' * bool(file)
-            body += f"--cut\r\n{heading}\r\n\r\n".encode() + data + b"\r\n"
-        kind = {"Content-Type": "multipart/form-data; boundary=cut"}
-        return self.ask("/api/jobs", "POST", body + b"--cut--\r\n", **kind)
-
-    def ended(self, **fields):
-        status, answer = self.submit(**fields)
-        assert status == 201, answer
-        wait_until(lambda: self.ask(f"/api/jobs/{answer['job']}")[1]["ended"], 120)
-        return answer["job"]
 
 
 @pytest.fixture(scope="module")
@@ -105,6 +71,7 @@ def test_a_program_is_submitted_by_keyboard_inspected_and_run_again(site, page, 
         page.goto(url)
         assert page.evaluate("document.documentElement.scrollWidth") == 360
     row = page.get_by_role("row").filter(has_text=first[-8:])
+    expect(row).to_contain_text("2 faults in 2 units")
     row.get_by_role("button", name="Run again").click()
     expect(page.get_by_role("heading", level=1)).to_have_text("2 faults in 2 units")
     assert page.url != first
@@ -207,6 +174,31 @@ def test_the_api_takes_a_specification_and_an_upload_cannot_reach_the_server(sit
     ]:
         status, answer = site.submit(**fields or {"budget": 1})
         assert (status, said in answer["error"]) == (400, True), answer
+
+
+def test_the_list_has_each_result_as_its_report_has_it_for_those_who_may_see_that(site):
+    files = {"a.py": "def f():\n    return missing\n\ndef g():\n    return absent\n"}
+    first = site.ended(program=("a.zip", zipped(files)), command="analyze")
+    files["maest-accepted.txt"] = site.ask(f"/api/jobs/{first}/report")[1]["anomalies"][0]["id"]
+    site.ended(program=("a.zip", zipped(files)), command="analyze")
+    listed = site.ask("/api/jobs?last=2")[1]["jobs"]
+    assert [line["outcome"] for line in listed] == ["1 anomaly", "2 anomalies"]
+    stranger = site.cluster.account("user", "stranger")
+    assert [line.outcome for line in remote.jobs(stranger, 2)] == ["", ""]
+
+
+def test_an_uploader_is_given_no_advice_that_needs_an_option(site):
+    files = {"a.py": "import absent", "b.py": "import os\nos.environ['KEY']"}
+    job = site.ended(program=("needy.zip", zipped(files)), budget=1)
+    problems = site.ask(f"/api/jobs/{job}/report")[1]["problems"]
+    files = {"a.py": "def f(): return 1", "test_a.py": "def test_it(): assert 0"}
+    job = site.ended(program=("red.zip", zipped(files)), command="mutate")
+    said = [
+        *(problem["message"] for problem in problems),
+        site.ask(f"/api/jobs/{job}")[1]["failure"],
+    ]
+    for message, cause in zip(said, ["needs absent", "KEY", "test_it"], strict=True):
+        assert (cause in message, re.findall(r"--\w+", message)) == (True, ["--cluster"]), message
 
 
 def test_the_server_needs_its_token_and_refuses_strangers_and_large_uploads(site):

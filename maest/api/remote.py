@@ -9,12 +9,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from ..cluster.addresses import FACILITATOR
 from ..cluster.profiles import Profile, read_profile
 from ..core.errors import UsageError
-from ..ontology.jobs import JobLine, ListJobs
+from ..ontology.jobs import JobLine
 from ..ontology.learning import Assess
-from ..ontology.messages import Message, Provider, Search
+from ..ontology.messages import Message, Provider
 from ..ontology.rankings import RiskReport
 from ..project import StrPath
 from ..settings import new_job_id
@@ -54,21 +53,13 @@ def _ask(cluster: StrPath, question: Callable[[Client], Awaitable[T]]) -> T:
     return host(main, patience=0)
 
 
-async def agents_of(client: Client) -> tuple[Provider, ...]:
-    return tuple((await client.request(Search(), FACILITATOR)).agents)
-
-
-async def jobs_of(client: Client, last: int) -> tuple[JobLine, ...]:
-    return tuple((await client.request(ListJobs(last=last))).jobs)
-
-
 def agents(cluster: StrPath) -> tuple[Provider, ...]:
     """Who is there."""
-    return _ask(cluster, agents_of)
+    return _ask(cluster, lambda client: client.agents())
 
 
 def jobs(cluster: StrPath, last: int = 20) -> tuple[JobLine, ...]:
-    return _ask(cluster, lambda client: jobs_of(client, last))
+    return _ask(cluster, lambda client: client.jobs(last))
 
 
 def cancel(job: str, cluster: StrPath) -> None:

@@ -7,7 +7,7 @@ import contextlib
 import os
 import socket
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from ..cluster.home import DEFAULT_HOME, Home, hashed, host_and_port, write_priv
 from ..cluster.journal import Journal
 from ..cluster.locks import try_lock
 from ..cluster.profiles import Profile, read_profile
-from ..cluster.workshop import Equipment
+from ..cluster.workshop import ENVIRONMENTS, Equipment
 from ..core.errors import UsageError
 from ..languages.python.addons import AddOn, installed
 from ..project import project_python
@@ -77,7 +77,7 @@ def attend(profile: Profile, companion: Companion) -> None:
 
     async def main(interrupted: asyncio.Event) -> None:
         async with companion(profile) as society:
-            await _stay(society, interrupted)
+            await _stay(society, interrupted, society.keep_tidy())
 
     host(main)
 
@@ -115,9 +115,9 @@ def serve(
                     _equip(society, root, machine, [folder.folder, root / STATE_FOLDER])
                 await team.join(society, roles)
                 _write_owners_profile(folder, owners, server)
-                async with companion(read_profile(owners)):
+                async with companion(read_profile(owners)) as beside:
                     machine.log(f"serving at {server.host}:{server.port}; the profile is {owners}")
-                    await _stay(society, interrupted)
+                    await _stay(society, interrupted, society.keep_tidy(), beside.keep_tidy())
 
     host(main)
 
@@ -156,8 +156,7 @@ def agent(what: str, cluster: Path, root: Path, machine: Machine) -> None:
         with _sole_use(state) if what == COORDINATOR else contextlib.nullcontext() as journal:
             async with Society(membership=membership) as society:
                 society.journal = journal
-                joining = asyncio.ensure_future(join(society))
-                await _stay(society, interrupted, joining)
+                await _stay(society, interrupted, join(society))
 
     async def join(society: Society) -> None:
         runs_code = not is_central and what != "modules"
@@ -176,6 +175,7 @@ def agent(what: str, cluster: Path, root: Path, machine: Machine) -> None:
             _equip(society, root, machine, [cluster.resolve()])
         await team.join(society, roles)
         machine.log(f"joined {profile.place} as {', '.join(society.members)}")
+        await society.keep_tidy()
 
     host(main)
 
@@ -211,14 +211,15 @@ def _equip(society: Society, root: Path, machine: Machine, private: list[Path]) 
     pythons = [project_python(root, python) for python in machine.pythons]
     pythons = pythons or [project_python(root, None), sys.executable]
     environments = Environments(
-        state / "environments", list(dict.fromkeys(pythons)), machine.can_build, jail
+        state / ENVIRONMENTS, list(dict.fromkeys(pythons)), machine.can_build, jail
     )
     society.workshop.equipment = Equipment(
         state, environments, jail, society.blobs, machine.count(0) or 1
     )
 
 
-async def _stay(society: Society, interrupted: asyncio.Event, *work: asyncio.Future[None]) -> None:
+async def _stay(society: Society, interrupted: asyncio.Event, *chores: Awaitable[None]) -> None:
+    work = list(map(asyncio.ensure_future, chores))
     stopping = asyncio.ensure_future(interrupted.wait())
     waiting: set[asyncio.Future[Any]] = {stopping, society.refusal, *work}
     try:

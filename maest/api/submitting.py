@@ -17,13 +17,12 @@ from ..cluster.sites import translated
 from ..core.errors import MaestError, UsageError
 from ..core.text import counted
 from ..ontology.bundles import OTHER, PROJECT
-from ..ontology.jobs import Ending, ListJobs, Progress, Submit
+from ..ontology.jobs import Ending, Progress
 from ..ontology.messages import Message
-from ..ontology.mutation_report import AnyReport, MutationReport
-from ..ontology.program import Job, Survey
+from ..ontology.mutation_report import AnyReport
+from ..ontology.program import Job
 from ..ontology.reasoning import Doubt
 from ..ontology.report import AnalysisReport, RunReport
-from ..ontology.tasks import Conclusion, MutationResult
 from ..project import StrPath, project_python, project_root
 from ..reports.notes import invocation
 from ..settings import job_for
@@ -65,11 +64,13 @@ def submit(job: Job, cluster: StrPath, listener: Listener) -> AnyReport:
         packing.add_done_callback(lambda done: done.cancelled() or done.exception())
         async with connected(profile, listener.on_message) as client:
             # An account that may not submit is told so before anything is sent.
-            await client.request(ListJobs(last=1))
+            await client.jobs(1)
             interpreter, packed = await packing
             folders = {PROJECT: str(root), **interpreter.folders}
-            await client.request(Submit(job=await sent(client, job, packed, listener)))
+            await client.hand_in(await sent(client, job, packed, listener))
             ending = await _followed(client, job.id, listener, interrupted)
+        from ..roles.endings import report_from
+
         report = report_from(ending, folders, root, Path(job.out))
         if isinstance(report, RunReport):
             unsent = (
@@ -93,6 +94,8 @@ def attach(
 
     If it generated tests for the project in `root`, they are written. Ctrl-C leaves it running.
     """
+    from ..roles.endings import report_from
+
     project, profile = project_root(root), read_profile(Path(cluster))
 
     async def main(_: asyncio.Event) -> Ending:
@@ -183,41 +186,6 @@ async def _followed(
     finally:
         following.cancel()
         stopping.cancel()
-
-
-def report_from(ending: Ending, folders: dict[str, str], root: Path, out: Path) -> AnyReport:
-    """Writes the job's tests to `out`."""
-    return _report(ending, folders, root, out).model_copy(update={"transcript": ending.transcript})
-
-
-def _report(ending: Ending, folders: dict[str, str], root: Path, out: Path) -> AnyReport:
-    from ..mutation.filling import mutation_report_of
-    from ..oracles.summary import analysis_of, report_of
-
-    if ending.failure and not ending.interrupted:
-        raise (UsageError if ending.usage else MaestError)(ending.failure)
-    job, result = (
-        translated(ending.job, folders),
-        ending.result and translated(ending.result, folders),
-    )
-    if job.suite:
-        run = result if isinstance(result, RunReport) else RunReport(job=job.id)
-        details = {"job": job.id, "arguments": job.suite.arguments, "messages": ending.messages}
-        return run.model_copy(
-            update=details | {"interrupted": run.interrupted or ending.interrupted}
-        )
-    here = job.model_copy(update={"root": str(root), "out": str(out)})
-    if job.mutation:
-        tried = (
-            result
-            if isinstance(result, MutationResult)
-            else MutationResult(report=MutationReport(job=job.id))
-        )
-        return mutation_report_of(here, tried, ending.interrupted, (), ending.messages)
-    conclusion = result if isinstance(result, Conclusion) else Conclusion(survey=Survey())
-    if job.static:
-        return analysis_of(here, conclusion, (), ending.messages)
-    return report_of(here, conclusion, ending.interrupted, (), ending.messages)
 
 
 def _kept(root: Path, report: AnyReport, seconds: float) -> AnyReport:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import re
 from pathlib import Path
 from typing import Literal, NamedTuple
 
@@ -15,13 +16,15 @@ from ..cluster.environments import Interpreter
 from ..cluster.packing import Packed
 from ..core.errors import UsageError
 from ..core.text import printable
-from ..ontology.bundles import File
+from ..ontology.bundles import PROJECT, File
 from ..ontology.model import Model
 from ..ontology.program import Job, SuiteRequest
 from ..project import project_settings
 from ..settings import MOST_JOBS, analysis_job_for, job_for, mutation_job_for, suite_job_for
 
 TESTS_FOLDER = "maest-tests"
+# A clause or sentence that names an option which only the command has.
+_ADVICE = re.compile(r"(; |\. )(?:(?!; |\. ).)*--(?:python|env|read)\b.*")
 _SUFFIXES = {"python": ".py", "csv": ".csv", "toml": ".toml"}
 # Started once. Its folders are still listed for each upload, so a new package is seen.
 _interpreter = functools.cache(Interpreter.of)
@@ -86,11 +89,26 @@ def job_of(
         job = analysis_job_for(root, given)
     else:
         job = job_for(root, given, confined=True)
+    # By this an upload is known, also if it is to write no tests.
+    job = job.model_copy(update={"out": str(root / TESTS_FOLDER)})
     if request.language and job.language != request.language:
         job = job.model_copy(update={"language": request.language})
     if job.language == "c" and request.command not in ("test", "analyze"):
         raise UsageError("C can be tested or analysed; its own tests are not run")
     return job, Packed(bundle, {digest: root / name for name, digest in digests.items()}, [])
+
+
+def is_upload(job: Job) -> bool:
+    return job.out == f"{PROJECT}/{TESTS_FOLDER}"
+
+
+def without_options(message: str) -> str:
+    """Puts advice that an uploader can follow in place of any that names an option."""
+    return _ADVICE.sub(
+        "; an upload has only the server's packages, and no variables or private files, so this"
+        " project may need `maest test --cluster` or the like",
+        message,
+    )
 
 
 def _add_specification(files: dict[str, bytes], upload: Upload, request: Request) -> str:

@@ -92,7 +92,8 @@ def cluster_jobs(options: Namespace) -> int:
     lines = remote.jobs(options.cluster, options.last)
     for job in lines:
         when = time.strftime("%Y-%m-%d %H:%M", time.localtime(job.submitted))
-        print(printable(f"{job.id}  {when}  {job.user}  {job.command} {job.project}: {job.state}"))
+        standing = "; ".join(filter(None, (job.state, job.outcome)))
+        print(printable(f"{job.id}  {when}  {job.user}  {job.command} {job.project}: {standing}"))
     if not lines:
         print("No jobs yet; submit one with `maest test --cluster` or `maest run --cluster`.")
     return 0

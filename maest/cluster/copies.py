@@ -10,7 +10,7 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from ..core.errors import UsageError
+from ..core.errors import MaestError, UsageError
 from ..core.text import printable
 from ..ontology.bundles import Bundle, File
 from ..store.blobs import Blobs
@@ -42,7 +42,13 @@ def synchronise(
         if name in links:
             path.symlink_to(links[name])
             continue
-        path.write_bytes(blobs.get(files[name].digest))
+        data = blobs.get(digest := files[name].digest)
+        if hashlib.sha256(data).hexdigest() != digest:
+            raise MaestError(
+                f"the stored copy of {printable(name)} is damaged; on the cluster, delete"
+                f" contents/{digest}"
+            )
+        path.write_bytes(data)
         path.chmod(0o755 if files[name].is_executable else 0o644)
         # Python takes a source of the same size and second for the same.
         if path.suffix == ".py":

@@ -10,12 +10,13 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote, urlparse
 
 from ..core.errors import MaestError, UsageError
+from ..core.text import counted
 from ..ontology.bundles import ENVIRONMENT, INTERPRETER, Packages
 from ..ontology.capabilities import Environment
 from ..sandbox.jail import Jail
@@ -92,21 +93,25 @@ class Environments:
     def __init__(self, folder: Path, pythons: Sequence[str], can_build: bool, jail: Jail) -> None:
         self._folder = folder
         self._jail = jail
-        self._given = [(found := Interpreter.of(python), found.packages()[0]) for python in pythons]
+        self._can_build = can_build
+        self._given = [Interpreter.of(python) for python in pythons]
         self._built: dict[Path, Interpreter] = {}
-        offers = (p.environment(builds) for builds in {False, can_build} for _, p in self._given)
+        installed = [interpreter.packages()[0] for interpreter in self._given]
+        offers = (p.environment(builds) for builds in {False, can_build} for p in installed)
         self.offers: tuple[Environment, ...] = tuple(dict.fromkeys(offers))
 
-    async def matching(self, wanted: Packages) -> Interpreter:
-        for interpreter, packages in self._given:
-            if packages.environment().provides(wanted.environment()):
+    async def matching(self, wanted: Packages, say: Callable[[str], None]) -> Interpreter:
+        for interpreter in self._given:
+            # Its packages may have changed since this agent started.
+            if interpreter.packages()[0].environment().provides(wanted.environment()):
                 return interpreter
-        bases = [found for found, _ in self._given if found.version == wanted.python]
-        if not bases or not any(offer.provides(wanted.environment()) for offer in self.offers):
+        bases = [found for found in self._given if found.version == wanted.python]
+        if not bases or wanted.local or not self._can_build:
             raise MaestError("this agent neither has the job's environment nor can build it")
         home = self._folder / wanted.key
         async with locked(home):
             if not (home / "complete").exists():
+                say(f"building an environment of {counted(len(wanted.pins), 'package')}")
                 await self._build(bases[0], wanted, home)
         if home not in self._built:
             self._built[home] = await asyncio.to_thread(

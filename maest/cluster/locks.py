@@ -12,20 +12,21 @@ from collections.abc import AsyncIterator
 from pathlib import Path
 from typing import IO
 
-_KEPT_SECONDS = 14 * 86400
+_DAY = 86400
 
 
 def try_lock(folder: Path) -> IO[str] | None:
     """A file to close when done with the folder; None if another has it."""
     folder.parent.mkdir(parents=True, exist_ok=True)
-    file = folder.with_name(f"{folder.name}.lock").open("a")
-    try:
+    file = (path := folder.with_name(f"{folder.name}.lock")).open("a")
+    with contextlib.suppress(BlockingIOError, FileNotFoundError):
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        file.close()
-        return None
-    os.utime(file.fileno())
-    return file
+        # Whoever had it before may have pruned it.
+        if os.path.samestat(os.fstat(file.fileno()), path.stat()):
+            os.utime(file.fileno())
+            return file
+    file.close()
+    return None
 
 
 @contextlib.asynccontextmanager
@@ -36,10 +37,19 @@ async def locked(folder: Path) -> AsyncIterator[None]:
         yield
 
 
-def prune(parent: Path) -> None:
+def prune(parent: Path, days: int, most: int) -> None:
+    """Removes what has been unused for so many days; or for one, beyond the `most` latest."""
+    ages = {}
     for file in parent.glob("*.lock"):
-        folder = file.with_suffix("")
-        is_stale = folder.exists() and time.time() - file.stat().st_mtime > _KEPT_SECONDS
-        if is_stale and (lock := try_lock(folder)):
-            with lock:
-                shutil.rmtree(folder, ignore_errors=True)
+        with contextlib.suppress(FileNotFoundError):
+            ages[file] = time.time() - file.stat().st_mtime
+    for place, file in enumerate(sorted(ages, key=ages.__getitem__)):
+        is_stale = ages[file] > _DAY * (days if place < most else 1)
+        if is_stale and (lock := try_lock(folder := file.with_suffix(""))):
+            with lock, contextlib.suppress(OSError):
+                # Half of a folder must never pass for the whole.
+                if folder.exists():
+                    folder.rename(file.with_suffix(".pruned"))
+                file.unlink()
+    for folder in parent.glob("*.pruned"):
+        shutil.rmtree(folder, ignore_errors=True)

@@ -15,7 +15,7 @@ from typing import NamedTuple
 from ..core.errors import Lost, UsageError
 from ..languages.foreign import ForeignBench
 from ..languages.python.workbench import Workbench
-from ..ontology.bundles import OTHER, PROJECT
+from ..ontology.bundles import OTHER, PROJECT, Bundle
 from ..ontology.capabilities import Environment
 from ..ontology.program import Job
 from ..sandbox.collector import Collector
@@ -28,6 +28,12 @@ from .habitats import Habitat, court_for, own_site
 from .sites import Site, translated
 
 Fetch = Callable[[Iterable[str]], Awaitable[None]]
+Say = Callable[[str], None]
+
+# Within a process's state. The coordinator has each project's source and history in PROJECTS.
+COPIES, ENVIRONMENTS, PROJECTS = "copies", "environments", "projects"
+# For so many days after its last use, and so many of them; see `locks.prune`.
+_KEPT = {COPIES: (14, 50), ENVIRONMENTS: (14, 20), PROJECTS: (180, 1000)}
 
 
 class Equipment(NamedTuple):
@@ -43,6 +49,11 @@ class Equipment(NamedTuple):
 def project_key(job: Job) -> str:
     """Users share no folder."""
     return hashlib.sha256(f"{job.user}/{job.project}".encode()).hexdigest()[:16]
+
+
+def prune(state: Path) -> None:
+    for name, (days, most) in _KEPT.items():
+        locks.prune(state / name, days, most)
 
 
 class Workshop:
@@ -65,10 +76,10 @@ class Workshop:
         site = self._sites.get(job)
         return bool(site and site.done() and not site.exception())
 
-    async def site(self, job: Job, fetch: Fetch) -> Site:
+    async def site(self, job: Job, fetch: Fetch, say: Say = lambda _: None) -> Site:
         if job.id not in self._sites:
             site = self._sites[job.id] = asyncio.get_running_loop().create_future()
-            self._keepers[job.id] = asyncio.ensure_future(self._keep(job, fetch, site))
+            self._keepers[job.id] = asyncio.ensure_future(self._keep(job, fetch, say, site))
         return await asyncio.shield(self._sites[job.id])
 
     def release(self, job: str) -> None:
@@ -85,24 +96,21 @@ class Workshop:
             self.release(job)
         await asyncio.gather(*self._closing, return_exceptions=True)
 
-    def prune(self) -> None:
-        for name in ("copies", "environments") if self.equipment else ():
-            assert self.equipment
-            locks.prune(self.equipment.state / name)
-
-    async def _keep(self, job: Job, fetch: Fetch, site: asyncio.Future[Site]) -> None:
+    async def _keep(self, job: Job, fetch: Fetch, say: Say, site: asyncio.Future[Site]) -> None:
         # The last job's copy is the one that needs the least change.
         if self._closing:
             await asyncio.wait(self._closing, timeout=1)
         async with contextlib.AsyncExitStack() as stack:
             try:
-                site.set_result(await self._open(job, fetch, stack))
+                site.set_result(await self._open(job, fetch, say, stack))
             except Exception as error:
                 return site.set_exception(error)
             await asyncio.Event().wait()
         return None
 
-    async def _open(self, job: Job, fetch: Fetch, stack: contextlib.AsyncExitStack) -> Site:
+    async def _open(
+        self, job: Job, fetch: Fetch, say: Say, stack: contextlib.AsyncExitStack
+    ) -> Site:
         if not self.equipment:
             return await own_site(job, stack)
         state, environments, jail, blobs, jobs = self.equipment
@@ -112,9 +120,9 @@ class Workshop:
             file.digest
             for file in (*bundle.files.values(), *bundle.metadata.values(), *bundle.other.values())
         )
-        interpreter = await environments.matching(bundle.packages)
+        interpreter = await environments.matching(bundle.packages, say)
 
-        slots = (state / "copies" / f"{project_key(job)}-{number}" for number in itertools.count())
+        slots = (state / COPIES / f"{project_key(job)}-{number}" for number in itertools.count())
         slot, lock = next((slot, lock) for slot in slots if (lock := locks.try_lock(slot)))
         stack.enter_context(lock)
         root, installed = slot / (job.project.strip(".") or "project"), slot / ".installed"
@@ -139,17 +147,7 @@ class Workshop:
             await stack.enter_async_context(site.collector.connected())
             await site.collector.described()
         else:
-            for target in job.targets:
-                if os.path.isabs(target) or target.startswith("~") or ".." in Path(target).parts:
-                    raise UsageError(f"the target {target} is outside the project")
-            for file in job.spec.files:
-                if (
-                    not file.startswith(f"{PROJECT}/")
-                    or file.removeprefix(f"{PROJECT}/") not in bundle.files
-                ):
-                    raise UsageError(f"the specification {file} is outside the project")
-            if job.against not in ("", OTHER):
-                raise UsageError("the other version must come with the project")
+            _check_stays_inside(job, bundle)
             here = {"root": str(root), "python": interpreter.executable, "jobs": jobs}
             # All that has travelled may be read.
             allowed = {"confined": jail.enforced, "read": (".",), "env": ()}
@@ -165,3 +163,15 @@ class Workshop:
                 )
                 stack.push_async_callback(site.bench.close)
         return site
+
+
+def _check_stays_inside(job: Job, bundle: Bundle) -> None:
+    for target in job.targets:
+        if os.path.isabs(target) or target.startswith("~") or ".." in Path(target).parts:
+            raise UsageError(f"the target {target} is outside the project")
+    for file in job.spec.files:
+        name = file.removeprefix(f"{PROJECT}/")
+        if name == file or name not in bundle.files:
+            raise UsageError(f"the specification {file} is outside the project")
+    if job.against not in ("", OTHER):
+        raise UsageError("the other version must come with the project")

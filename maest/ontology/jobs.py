@@ -40,12 +40,15 @@ class ListJobs(Model):
 
 
 class JobLine(Model):
+    """`outcome` is its result in a few words, once it has one, for those who may follow it."""
+
     id: str
     user: str
     project: str
     command: str
     submitted: float
     state: State
+    outcome: str = ""
 
 
 class JobList(Model):
@@ -77,6 +80,11 @@ class Ending(Model):
     seconds: float = 0.0
     messages: dict[str, int] = {}
     transcript: tuple[Exchange, ...] = ()
+
+    @property
+    def has_failed(self) -> bool:
+        """A job that was cancelled has a report, whatever else befell it."""
+        return bool(self.failure) and not self.interrupted
 
 
 class News(Model):

@@ -13,13 +13,24 @@ from collections import Counter, deque
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ..cluster import locks
 from ..cluster.addresses import FACILITATOR, INTERFACE, account_of, may
 from ..cluster.copies import read_bundle, synchronise
 from ..cluster.journal import Journal, submitted_id
-from ..cluster.workshop import project_key
+from ..cluster.workshop import PROJECTS, project_key
 from ..core.errors import MaestError, UsageError
 from ..core.text import printable
-from ..ontology.jobs import Ending, Follow, JobList, ListJobs, News, Progress, State, Submit
+from ..ontology.jobs import (
+    Ending,
+    Follow,
+    JobLine,
+    JobList,
+    ListJobs,
+    News,
+    Progress,
+    State,
+    Submit,
+)
 from ..ontology.learning import Assess
 from ..ontology.messages import Cancel, Done, Message, Reason, Release, Search
 from ..ontology.program import Job
@@ -30,6 +41,7 @@ from ..prioritization.fuzzy.rules import PROJECT_RULES
 from ..society.member import HEARTBEAT_SECONDS, Member, NotUnderstood
 from ..society.transcript import Transcript
 from . import needs
+from .endings import outcome_of
 
 _MOST_RUNNING, _MOST_RUNNING_EACH, _MOST_UNFINISHED_EACH = 12, 3, 100
 _MOST_STARTS = 5
@@ -49,6 +61,10 @@ class _Running:
         self.changed = asyncio.Event()
 
 
+def _may_follow(asker: str, line: JobLine) -> bool:
+    return line.user == account_of(asker) or may(asker, "oversee")
+
+
 class Desk(Member):
     role = INTERFACE
     is_public = True
@@ -59,13 +75,14 @@ class Desk(Member):
         self._state: Path = self.society.membership.state
         self._journal: Journal = self.society.journal
         self._jobs: dict[str, _Running] = {}
-        self._copying = asyncio.Lock()
         await super().join()
         self._start_more()
 
     def hear(self, message: Message) -> None:
         user = account_of(message.sender)
-        if isinstance(progress := message.content, Progress) and not user:
+        if isinstance(progress := message.content, Progress) and may(
+            message.sender, "test_execution"
+        ):
             if running := self._jobs.get(submitted_id(progress.job)):
                 running.progress.append(progress)
                 running.count += 1
@@ -78,7 +95,7 @@ class Desk(Member):
                 self._submit(job.model_copy(update={"user": user}))
                 self.reply(message, "agree", Done())
             case ListJobs(last=last):
-                self.reply(message, "inform", JobList(jobs=tuple(self._journal.lines(last))))
+                self.reply(message, "inform", self._list(message.sender, last))
             case Follow(job=name, seen=seen):
                 self.in_background(self._follow(message, self._find(message, name), seen))
             case Cancel(job=name):
@@ -89,6 +106,14 @@ class Desk(Member):
             case _:
                 raise NotUnderstood
 
+    def _list(self, asker: str, last: int) -> JobList:
+        return JobList(
+            jobs=tuple(
+                line if _may_follow(asker, line) else line.model_copy(update={"outcome": ""})
+                for line in self._journal.lines(last)
+            )
+        )
+
     def _find(self, message: Message, prefix: str) -> str:
         user = account_of(message.sender)
         if not (found := self._journal.lines(2, prefix, "" if prefix else user)):
@@ -98,7 +123,7 @@ class Desk(Member):
             )
         if prefix and found[1:]:
             raise UsageError(f"more than one job's id starts with {prefix}")
-        if found[0].user != user and not may(message.sender, "oversee"):
+        if not _may_follow(message.sender, found[0]):
             raise UsageError(f"the job {found[0].id} is {found[0].user}'s")
         return found[0].id
 
@@ -137,41 +162,46 @@ class Desk(Member):
                 self.in_background(self._see_through(line.id))
 
     async def _see_through(self, name: str) -> None:
-        (submitted, starts), running, start = (
-            self._journal.start(name),
-            self._jobs[name],
-            time.time(),
-        )
-        home = self._state / "projects" / project_key(submitted)
+        submitted, starts = self._journal.start(name)
+        running, start = self._jobs[name], time.time()
+        home = self._state / PROJECTS / project_key(submitted)
         job = submitted.model_copy(update={"id": f"{name}.{starts}", "root": str(home)})
         sent = self.society.sent_for[job.id] = Counter()
         transcript = self.society.transcripts[job.id] = Transcript()
         self.society.membership.log(
             f"job {name} of {job.user} {'goes on' if starts > 1 else 'starts'}"
         )
-        outcome: dict[str, object] = {}
+        fate: dict[str, object] = {}
         try:
             if starts > _MOST_STARTS:
                 raise MaestError(f"the coordinator stopped {_MOST_STARTS} times during job {name}")
             if not self._journal.is_cancelled(name):
-                outcome["result"] = await self._plan(job, running.stop)
+                fate["result"] = await self._plan(job, running.stop)
         except Exception as error:
             is_expected = isinstance(error, UsageError | MaestError)
-            outcome = {
+            fate = {
                 "failure": str(error) if is_expected else repr(error),
                 "usage": isinstance(error, UsageError),
             }
         is_cancelled = self._journal.is_cancelled(name)
         details = {"interrupted": is_cancelled, "seconds": time.time() - start, "messages": sent}
         details["transcript"] = transcript.exchanges()
-        ending = Ending.model_validate({"job": submitted, **details, **outcome})
+        ending = Ending.model_validate({"job": submitted, **details, **fate})
         state: State = "cancelled" if is_cancelled else "failed" if ending.failure else "finished"
-        self._journal.end(name, state, ending)
+        self._journal.end(name, state, ending, await self._outcome(ending))
         self.society.membership.log(f"job {name} {state}")
         self.tell(FACILITATOR, "request", Release(job=job.id))
         del self._jobs[name], self.society.sent_for[job.id], self.society.transcripts[job.id]
         running.wake()
         self._start_more()
+
+    async def _outcome(self, ending: Ending) -> str:
+        """Empty if it cannot be had: the job must end all the same, and its report says why."""
+        try:
+            return await outcome_of(self, ending)
+        except Exception as error:
+            self.society.membership.log(f"job {ending.job.id} cannot be summed up: {error!r}")
+            return ""
 
     async def _plan(self, job: Job, stop: asyncio.Event) -> Conclusion | RunReport | MutationResult:
         bundle = read_bundle(await self.content(job.bundle))
@@ -182,7 +212,7 @@ class Desk(Member):
                 n: f for n, f in bundle.files.items() if n.endswith(".py") or n == PROJECT_RULES
             }
             await self.fetch(file.digest for file in files.values())
-            async with self._copying:
+            async with locks.locked(Path(job.root)):
                 await asyncio.to_thread(synchronise, Path(job.root), files, {}, self.society.blobs)
 
         async def cancel() -> None:
@@ -210,14 +240,17 @@ class Desk(Member):
         if running and running.count == seen:
             with contextlib.suppress(asyncio.TimeoutError):
                 await asyncio.wait_for(running.changed.wait(), _FOLLOW_SECONDS)
-        ending = self._journal.ending(job)
+        try:
+            ending = self._journal.ending(job)
+        except UsageError as error:
+            return self.reply(message, "failure", Reason(text=str(error), usage=True))
         if not running and not ending:
             await asyncio.sleep(_FOLLOW_SECONDS / 3)
         running = running or _Running("")
         # After a restart, the count starts again.
         fresh = running.count - seen if seen <= running.count else running.count
         progress = tuple(running.progress)[max(len(running.progress) - fresh, 0) :]
-        self.reply(
+        return self.reply(
             message, "inform", News(job=job, seen=running.count, progress=progress, ending=ending)
         )
 

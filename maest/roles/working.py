@@ -8,6 +8,7 @@ from ..cluster.sites import Site
 from ..core.errors import Lost
 from ..languages.c.sources import has_compiler
 from ..ontology.capabilities import Capability
+from ..ontology.jobs import Progress
 from ..ontology.program import Job, Language
 from ..ontology.tasks import Proposals, Propose, Result, Task, Work
 from ..society.member import Member
@@ -47,7 +48,11 @@ class Working(Member):
 
     async def perform(self, task: Task) -> Result:
         workshop, job = self.society.workshop, task.brief.job
-        site = await workshop.site(job, self.fetch)
+
+        def say(stage: str) -> None:
+            self.report_progress(task.brief, Progress(job=job.id, stage=stage))
+
+        site = await workshop.site(job, self.fetch, say)
         try:
             return site.outward(await self.work(site, task, site.inward(task.work)))
         except Lost:

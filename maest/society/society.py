@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 from ..cluster.addresses import COORDINATOR, FACILITATOR, name_at
 from ..cluster.journal import Journal
 from ..cluster.profiles import Profile
-from ..cluster.workshop import Workshop
+from ..cluster.workshop import Workshop, prune
 from ..core.errors import UsageError
 from ..ontology.messages import Message
 from ..ontology.program import Survey
@@ -88,8 +88,6 @@ class Society:
         else:
             folder = self._stack.enter_context(tempfile.TemporaryDirectory(prefix="maest-"))
             self.blobs = Blobs(Path(folder))
-        if self.is_cluster:
-            self._stack.callback(asyncio.ensure_future(self._keep_tidy()).cancel)
         if self.server:
             await self.server.start()
             self._stack.push_async_callback(self.server.stop)
@@ -100,11 +98,17 @@ class Society:
         await self.workshop.close()
         await self._stack.aclose()
 
-    async def _keep_tidy(self) -> None:
+    async def keep_tidy(self) -> None:
+        """For a society that stays. It begins at once, as it may never last an hour."""
         while True:
+            equipment = self.workshop.equipment
+            try:
+                await asyncio.to_thread(self.blobs.prune)
+                for state in filter(None, {self.membership.state, equipment and equipment.state}):
+                    await asyncio.to_thread(prune, state)
+            except OSError as error:
+                self.membership.log(f"cannot remove what is long unused: {error}")
             await asyncio.sleep(_PRUNE_SECONDS)
-            await asyncio.to_thread(self.blobs.prune)
-            await asyncio.to_thread(self.workshop.prune)
 
     @property
     def has_store(self) -> bool:

@@ -76,7 +76,7 @@ class Routes:
 
     async def _line(self, request: web.Request) -> JobLine:
         for last in (_JOBS_LISTED, 2 * JOBS_KEPT):
-            for line in await self._portal.jobs(last):
+            for line in await self._portal.client.jobs(last):
                 if line.id == request.match_info["job"]:
                     return line
         raise web.HTTPNotFound(text=f"the cluster has no job {request.match_info['job']}")
@@ -88,7 +88,7 @@ class Routes:
         return ending
 
     async def _jobs(self, request: web.Request) -> web.Response:
-        jobs = await self._portal.jobs(last := _count(request, "last", _JOBS_LISTED, 1))
+        jobs = await self._portal.client.jobs(last := _count(request, "last", _JOBS_LISTED, 1))
         if _is_api(request):
             return _json({"jobs": jobs})
         times = [datetime.datetime.fromtimestamp(j.submitted, datetime.timezone.utc) for j in jobs]
@@ -99,7 +99,7 @@ class Routes:
         return self._onwards(request, await self._portal.submit(*await read_form(request)), 201)
 
     async def _cancel(self, request: web.Request) -> web.Response:
-        await self._portal.cancel(job := (await self._line(request)).id)
+        await self._portal.client.cancel(job := (await self._line(request)).id)
         return self._onwards(request, job, 202)
 
     async def _again(self, request: web.Request) -> web.Response:
@@ -115,28 +115,28 @@ class Routes:
             return _json(dict(line) | state | {"seen": news.seen, "progress": news.progress})
         if not ending:
             return self._page("following.html", job=line)
-        if ending.failure and not ending.interrupted:
+        if ending.has_failed:
             return self._page("failed.html", job=line, message=ending.failure)
-        async with self._portal.result(ending) as result:
-            return await asyncio.to_thread(
-                lambda: self._page("job.html", job=line, **view_of(*result))
-            )
+        result = await self._portal.result(ending)
+        return await asyncio.to_thread(
+            lambda: self._page("job.html", job=line, **view_of(result.report, result.root))
+        )
 
     async def _tests(self, request: web.Request) -> web.Response:
-        async with self._portal.result(await self._ending(request)) as result:
-            return _download(await asyncio.to_thread(result.tests), request, "-tests.zip")
+        result = await self._portal.result(await self._ending(request))
+        return _download(await asyncio.to_thread(result.tests), request, "-tests.zip")
 
     async def _report(self, request: web.Request) -> web.Response:
         if (name := request.query.get("format", "json").lower()) not in FORMATS:
             raise UsageError(f"format should be one of: {', '.join(FORMATS)}")
-        async with self._portal.result(await self._ending(request)) as (report, root):
-            # Cobertura would name the folder, which means nothing to the user.
-            root = Path(".") if name == "cobertura" else root
-            data = await asyncio.to_thread(rendered, name, report, root)
+        result = await self._portal.result(await self._ending(request))
+        # Cobertura would name the folder, which means nothing to the user.
+        root = Path(".") if name == "cobertura" else result.root
+        data = await asyncio.to_thread(rendered, name, result.report, root)
         return _download(data, request, FORMATS[name].suffix)
 
     async def _agents(self, request: web.Request) -> web.Response:
-        agents = await self._portal.agents()
+        agents = await self._portal.client.agents()
         if _is_api(request):
             return _json({"agents": agents})
         return self._page("agents.html", agents=agents, skills_of=skills_of)
