@@ -94,7 +94,7 @@ def test_nothing_outside_is_touched_and_no_attempt_is_written_as_a_test(project,
         if not name.endswith(("quietly", "attempts"))
     }
     assert set(attempts.values()) == {"blocked"}
-    assert {stop["unit"].rpartition(".")[2] for stop in outcome.report["stopped"]} >= {*attempts}
+    assert {stop["unit"] for stop in outcome.report["stopped"]} >= {*attempts}
     assert " tried to " in outcome.out
     assert not any(name.replace("app.", "def test_") + "_" in project.suite() for name in attempts)
     assert "hunter2" not in outcome.out + project.suite()

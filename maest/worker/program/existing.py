@@ -44,7 +44,8 @@ def reached_by(
             import pytest
 
             arguments = [f"-pno:{name}" for name in _PLUGINS_LEFT_OUT] + settings
-            arguments += ["-o", "addopts=", "--capture=sys", "--assert=plain", "--tb=no", "-qq"]
+            # No report is read; a native traceback is the quickest for pytest to make.
+            arguments += ["-o", "addopts=", "--capture=sys", "--assert=plain", "--tb=native", "-qq"]
             arguments += ["--continue-on-collection-errors", f"--basetemp={scratch}/existing"]
             arguments += [f"--confcutdir={os.getcwd()}", f"--rootdir={os.getcwd()}"]
             pytest.main(
