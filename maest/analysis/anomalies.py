@@ -6,13 +6,12 @@ import ast
 import time
 from collections import Counter
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from ..core.flow import Flow, Function, own_nodes
+from ..core.text import printable
+from .expressions import conjunction
 from .loops import endless_loops
-
-if TYPE_CHECKING:
-    from .symbolic import Program
+from .program import Program
 
 # Its line, its kind and a message.
 Found = tuple[int, str, str]
@@ -64,8 +63,7 @@ def _overwritten(function: Function, flow: Flow) -> Iterator[Found]:
 
 
 def on_paths(function: Function, flow: Flow, program: Program, seconds: float) -> Iterator[Found]:
-    from .expressions import conjunction
-    from .symbolic import Evaluation
+    from .symbolic import Evaluation  # Imports z3.
 
     doubtful = {use for use, sources in flow.reaching.items() if None in sources}
     if doubtful:
@@ -81,8 +79,7 @@ def on_paths(function: Function, flow: Flow, program: Program, seconds: float) -
                 and use.id not in named
             ):
                 named.add(use.id)
-                when = _brief(conjunction(path.state.conditions))
-                when = f" when {when}" if path.state.conditions else ""
+                when = _when(path.state.conditions, flow.reaching[use])
                 yield use.lineno, "possibly_unbound", f"{use.id} has no value here{when}"
 
     choices = [n for n in own_nodes(*function.body) if isinstance(n, ast.If | ast.While)]
@@ -98,16 +95,20 @@ def on_paths(function: Function, flow: Flow, program: Program, seconds: float) -
         found = Evaluation(function, program, deadline, for_proof=True, doubted=tests)
         for test, line in tests.items() if not found.cut_short else ():
             if not found.possible.get(test, True):
-                yield line, "impossible_condition", f"{_brief(test)} cannot hold here"
+                yield (
+                    line,
+                    "impossible_condition",
+                    f"{printable(ast.unparse(test), _LONGEST_CONDITION)} cannot hold here",
+                )
 
 
-def _brief(condition: ast.expr) -> str:
-    """Its end is kept, as the last tests on a path are the nearest to the line."""
-    text = ast.unparse(condition)
+def _when(conditions: tuple[ast.expr, ...], sources: set[ast.AST | None]) -> str:
+    """A long condition says less than which assignments the path goes past."""
+    text = ast.unparse(conjunction(conditions))
     if len(text) <= _LONGEST_CONDITION:
-        return text
-    end = text[-_LONGEST_CONDITION:]
-    return "... " + end[end.find(" and ") + 1 :]
+        return f" when {text}" * bool(conditions)
+    lines = sorted({source.lineno for source in sources if source and hasattr(source, "lineno")})
+    return f" on a path that skips line {' and '.join(map(str, lines))}" * bool(lines)
 
 
 def _are_related(choices: list[ast.If | ast.While], flow: Flow) -> bool:

@@ -8,7 +8,7 @@ import itertools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
-from ..core.flow import own_nodes
+from ..core.flow import Function, names_bound, own_nodes
 
 PURE = frozenset([
     "abs", "bool", "callable", "chr", "divmod", "float", "hasattr", "int", "isinstance",
@@ -54,6 +54,14 @@ class State:
     def forget(self, name: str) -> None:
         self.values[name] = stamped(ast.Name(f"<{name}>"), next(_serials))
 
+    def without(self, *nodes: ast.AST) -> State:
+        """A fork, with nothing known of what these may have assigned."""
+        state = self.fork()
+        state.pass_time()
+        for name in names_bound(*nodes):
+            state.forget(name)
+        return state
+
     def lose_contents(self, container: ast.expr) -> None:
         """What a parameter or an attribute holds is not followed through a change."""
         if isinstance(container, ast.Attribute):
@@ -87,21 +95,41 @@ def conjunction(tests: tuple[ast.expr, ...]) -> ast.expr:
     return ast.BoolOp(ast.And(), parts) if parts[1:] else parts[0] if parts else ast.Constant(True)
 
 
+def unsteady_names(function: Function) -> set[str]:
+    """Those that are used in some way that could change what they hold, or give it an alias."""
+    looks: set[ast.AST] = set()
+    for node in ast.walk(function):
+        match node:
+            case ast.If(test) | ast.While(test) | ast.IfExp(test) | ast.UnaryOp(ast.Not(), test):
+                looks.update(getattr(test, "values", ()) or [test])
+            case ast.Call(ast.Name(name), args) if name in PURE:
+                looks.update(args)
+            case ast.Assign([ast.Name() as target]) | ast.NamedExpr(target):
+                looks.add(target)
+    # The name that a walrus gives is an alias only as far as it is used as one.
+    aliases = {n.value: n.target.id for n in looks if isinstance(n, ast.NamedExpr)}
+    others = [n for n in ast.walk(function) if isinstance(n, ast.Name) and n not in looks]
+    used = {node.id for node in others}
+    return {node.id for node in others if node not in aliases or aliases[node] in used}
+
+
 class Substitution(ast.NodeTransformer):
     """Builds a new tree. `explain` may give a call's or a global's meaning.
 
-    Unless `is_wary`, an attribute is taken to keep its value across calls.
+    Unless `is_wary`, an attribute is taken to keep its value across calls. A container in one of
+    the `unsteady` variables is not followed through a call.
     """
 
     def __init__(
         self,
         state: State,
         variables: set[str],
+        unsteady: set[str],
         explain: Callable[[ast.expr], ast.expr | None],
         is_wary: bool,
     ) -> None:
         self._state = state
-        self._variables = variables
+        self._variables, self._unsteady = variables, unsteady
         self._explain = explain
         self._is_wary = is_wary
         self._guards: tuple[ast.expr, ...] = ()
@@ -135,7 +163,8 @@ class Substitution(ast.NodeTransformer):
             self.unbound.append((node, self._guards))
         value = self._state.values.get(node.id, node)
         # What a list holds is not followed, so after a change it is only a name.
-        if isinstance(value, _MUTABLE) and vars(value).get("made_at") != self._state.moment:
+        may_change = isinstance(value, _MUTABLE) and node.id in self._unsteady
+        if may_change and vars(value).get("made_at") != self._state.moment:
             return stamped(ast.Name(f"<{node.id}>"), self._state.moment)
         return value
 

@@ -29,6 +29,8 @@ def lint(files: list[str]) -> Iterator[tuple[str, int, str, str]]:
         command += [
             "--target-version=py313",
             "--output-format=json",
+            # A notebook defines these.
+            "--config=builtins=['get_ipython', '__IPYTHON__']",
             f"--select={','.join(_KINDS)}",
         ]
         # A plain environment, as RUFF_OUTPUT_FILE would have it write elsewhere.

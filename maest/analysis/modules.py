@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import itertools
 import re
 import time
 from collections.abc import Iterator
@@ -13,13 +14,19 @@ from ..core.definitions import definitions, is_chosen, parse
 from ..core.flow import Flow, Function
 from ..core.text import printable
 from . import anomalies
+from .expressions import conjunction
 from .inspection import figures_of
 from .linting import lint
+from .program import Program
 
 Data = dict[str, Any]
 
 _SECONDS_A_FUNCTION = 0.5
 _LONGEST_TEXT = 2000
+_HEADING_LINES = 5
+_GENERATED = re.compile(rb"(?im)^#.*(generated (by|from|file|code)|@generated|do not edit)")
+# Nobody would mend these in a file that a program writes.
+_HARMLESS = "unused_value", "unreachable_code"
 
 
 class Source:
@@ -33,9 +40,7 @@ class Source:
         ]
 
     @functools.cached_property
-    def program(self) -> Any:
-        from .symbolic import Program  # Imports z3.
-
+    def program(self) -> Program:
         return Program(self.tree)
 
     @functools.cached_property
@@ -48,6 +53,26 @@ class Source:
                 re.MULTILINE,
             )
         )
+
+    @functools.cached_property
+    def probed_names(self) -> set[str]:
+        """Those that it tries, to learn whether its surroundings define them."""
+        return {
+            name.id
+            for node in ast.walk(self.tree)
+            if isinstance(node, ast.Try) and not node.body[1:]
+            if any(each.type and "NameError" in ast.unparse(each.type) for each in node.handlers)
+            for name in ast.walk(node.body[0])
+            if isinstance(name, ast.Name)
+        }
+
+    def may_define(self, complaint: str) -> bool:
+        return self.makes_names or any(f"`{name}`" in complaint for name in self.probed_names)
+
+    @functools.cached_property
+    def is_generated(self) -> bool:
+        with open(self.file, "rb") as file:
+            return bool(_GENERATED.search(b"".join(itertools.islice(file, _HEADING_LINES))))
 
     def unit_at(self, line: int) -> str:
         return next(
@@ -71,7 +96,7 @@ def find_anomalies(sources: list[Source], deadline: float) -> Data:
         by_file[file].anomaly(line, kind, message)
         for file, line, kind, message in lint(list(by_file))
         if not by_file[file].only or by_file[file].unit_at(line)
-        if kind != "undefined_name" or not by_file[file].makes_names
+        if kind != "undefined_name" or not by_file[file].may_define(message)
     ]
     flows = [
         (source, function, Flow(function))
@@ -102,6 +127,7 @@ def find_anomalies(sources: list[Source], deadline: float) -> Data:
             a["message"] * (a["kind"] not in ("possibly_unbound", "undefined_name")),
         ): a
         for a in reversed(found)
+        if not (a["kind"] in _HARMLESS and by_file[a["file"]].is_generated)
     }
     return {"anomalies": [unique[key] for key in sorted(unique)], "unsolved": unsolved}
 
@@ -117,7 +143,6 @@ def inspect_code(sources: list[Source], _: float) -> Data:
 
 
 def evaluate(sources: list[Source], deadline: float) -> Data:
-    from .expressions import conjunction
     from .symbolic import Evaluation, Path
 
     def text(node: ast.expr | None) -> str:

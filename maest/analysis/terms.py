@@ -18,6 +18,7 @@ _LINEAR: dict[type, Callable[[Any, Any], Any]] = {
     ast.Mult: operator.mul,
 }
 _MAKERS = {"int": z3.Int, "float": z3.Real, "bool": z3.Bool, "str": z3.String}
+_NEVER_NONE = ast.BinOp, ast.UnaryOp, ast.JoinedStr, ast.List, ast.Tuple, ast.Dict, ast.Set
 _HIGHEST_POWER, _WIDEST_SHIFT = 4, 64
 
 
@@ -47,9 +48,14 @@ class Terms:
         text = ast.unparse(node)
         # The same text means another value after something may have changed it.
         moments = "".join(f"@{n.moment}" for n in ast.walk(node) if hasattr(n, "moment"))
-        return self.unknowns.setdefault(text, {}).setdefault(
-            kind + moments, _MAKERS[kind](f"{text}{moments}:{kind}")
-        )
+        known, key = self.unknowns.setdefault(text, {}), kind + moments
+        if key not in known:
+            known[key] = _MAKERS[kind](f"{text}{moments}:{kind}")
+            subject = text.removesuffix(" is None")
+            both = [self.unknowns.get(t, {}).get(key) for t in (subject, f"{subject} is None")]
+            if kind == "bool" and not self._for_proof and all(term is not None for term in both):
+                self.facts.append(z3.Not(z3.And(*both)))
+        return known[key]
 
     def truth(self, node: ast.expr) -> Any:
         node = meaning_of(node)
@@ -87,6 +93,9 @@ class Terms:
         if isinstance(kind, ast.Is):
             if isinstance(one, ast.Constant) and isinstance(other, ast.Constant):
                 return z3.BoolVal(one.value is other.value)
+            is_none = isinstance(other, ast.Constant) and other.value is None
+            if is_none and isinstance(one, _NEVER_NONE) and not self._for_proof:
+                return z3.BoolVal(False)
         elif isinstance(kind, ast.In):
             if isinstance(other, ast.Tuple | ast.List | ast.Set) and not hasattr(other, "moment"):
                 return z3.Or(*(self._compared(one, ast.Eq(), item) for item in other.elts))

@@ -21,10 +21,10 @@ def witnesses(evaluation: Evaluation, is_method: bool, deadline: float) -> Itera
     for conditions in [*(path.state.conditions for path in evaluation.paths), *evaluation.inner]:
         if time.process_time() > deadline:
             return
-        if (model := evaluation.solve(conditions)) not in (None, False):
+        if (model := evaluation.solver.solve(conditions)) not in (None, False):
             numbers = [d() for d in model.decls() if d.arity() == 0 and z3.is_arith(d())]
             if any(abs(_plain(model[n]) or 0) > _SMALL for n in numbers):
-                small = evaluation.solve(conditions, *(z3.Abs(n) <= _SMALL for n in numbers))
+                small = evaluation.solver.solve(conditions, *(z3.Abs(n) <= _SMALL for n in numbers))
                 model = model if small in (None, False) else small
             yield arguments(evaluation, model, is_method)
 
@@ -32,7 +32,7 @@ def witnesses(evaluation: Evaluation, is_method: bool, deadline: float) -> Itera
 def arguments(evaluation: Evaluation, model: Any, is_method: bool) -> str:
     known = {
         text: value
-        for text, terms in evaluation.terms.unknowns.items()
+        for text, terms in evaluation.solver.terms.unknowns.items()
         # Whether it is true says less than what it is.
         for _, term in sorted(terms.items(), key=lambda item: not item[0].startswith("bool"))
         if model[term] is not None and (value := _plain(z3.simplify(model[term]))) is not None
@@ -47,7 +47,9 @@ def arguments(evaluation: Evaluation, model: Any, is_method: bool) -> str:
     for arg in [*positional[is_method:], *stated.kwonlyargs]:
         found = _argument(arg.arg, known)
         if found or arg in required:
-            value = found[0] if found else _ORDINARY.get(evaluation.types.get(arg.arg, ""), 1)
+            value = (
+                found[0] if found else _ORDINARY.get(evaluation.solver.types.get(arg.arg, ""), 1)
+            )
             parts.append(
                 f"{arg.arg}=" * (arg not in required or arg in stated.kwonlyargs) + repr(value)
             )
