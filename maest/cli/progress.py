@@ -17,23 +17,25 @@ _PLAIN_LINE_SECONDS = 5.0
 class _State:
     def __init__(self) -> None:
         self._start = time.monotonic()
-        self._stage = "starting"
+        self.stage = "starting"
         self._figures = ""
 
     def update(self, progress: Progress) -> None:
-        self._stage = progress.stage or self._stage
+        self.stage = progress.stage or self.stage
         if progress.mutants:
             self._figures = (
                 f", {progress.tried:,}/{progress.mutants:,} tried, {progress.detected:,} detected"
             )
         elif progress.cases:
-            branches = f"{progress.covered}/{progress.branches} branches"
-            self._figures = f", {branches}, {counted(progress.cases, 'case')}"
+            branches = f", {progress.covered}/{progress.branches} branches"
+            self._figures = (
+                f"{branches * bool(progress.branches)}, {counted(progress.cases, 'case')}"
+            )
             if progress.suspects:
                 self._figures += f", {counted(progress.suspects, 'suspected fault')}"
 
     def __str__(self) -> str:
-        return f"[{time.monotonic() - self._start:4.1f} s] {self._stage}{self._figures}"
+        return f"[{time.monotonic() - self._start:4.1f} s] {self.stage}{self._figures}"
 
 
 @contextlib.contextmanager
@@ -44,8 +46,9 @@ def progress_display(plain: bool) -> Iterator[Callable[[Progress], None]]:
 
         def print_line(progress: Progress) -> None:
             nonlocal last
+            is_new = progress.stage not in ("", state.stage)
             state.update(progress)
-            if progress.stage or time.monotonic() - last > _PLAIN_LINE_SECONDS:
+            if is_new or time.monotonic() - last > _PLAIN_LINE_SECONDS:
                 last = time.monotonic()
                 print(state, file=sys.stderr, flush=True)
 
