@@ -5,7 +5,8 @@ import subprocess
 import pytest
 from conftest import REPOSITORY
 
-from maest.languages.c.sources import has_compiler
+from maest.languages.c.program import Program
+from maest.languages.c.sources import Project, has_compiler
 
 pytestmark = pytest.mark.skipif(not shutil.which("gcc"), reason="needs gcc")
 
@@ -145,6 +146,36 @@ def test_valid_arguments_raise_no_false_alarm_in_a_project(project):
     assert_green(project, outcome)
 
 
+def test_a_string_with_a_header_before_it_is_made_and_freed_by_its_own_functions(project):
+    source = """
+        #include <assert.h>
+        #include <stdlib.h>
+        typedef char *str;
+        static struct { void *(*mallocFn)(size_t); void (*freeFn)(void *); } with = {malloc, free};
+        static void *my_malloc(size_t size) { return with.mallocFn(size); }
+        str strmake(void) { char *p = my_malloc(2); p[0] = p[1] = 0; return p + 1; }
+        void strdrop(str s) { with.freeFn(s - 1); }
+        int strsize(const str s) { return s[-1]; }
+        str strclear(str s) { strdrop(s); return strmake(); }
+        str strreset(str s) { s = strclear(s); if (!s) abort(); return s; }
+        void strshrink(str s, int by) { int size = strsize(s); assert(by <= size); }
+        int strtotal(str *all, int n) { return n > 0 ? strsize(all[0]) : 0; }
+    """
+    project.write("str.c", source)
+    outcome = project.test("str.c", budget=2)
+    assert (outcome.status, outcome.verdicts["str.strsize"]) == (0, "passed"), outcome.out
+    assert [found["unit"] for found in outcome.report["worth_a_look"]] == ["str.strshrink"]
+    assert_green(project, outcome)
+
+
+def test_the_functions_in_a_librarys_headers_are_no_targets(project, tmp_path):
+    (tmp_path / "far.h").write_text("static inline int far(int n) { return n; }")
+    project.write("inc/near.h", "static inline int near(int n) { return n; }")
+    file = project.write("a.c", '#include "far.h"\n#include "near.h"\nint f(void) { return 1; }')
+    program = Program(Project(file.parent, ["a.c"], [f"-I{tmp_path}"], file.parent), tmp_path)
+    assert [found.name for found in program.definitions if found.is_chosen] == ["near", "f"]
+
+
 def test_the_other_version_is_built_with_the_present_flags(project):
     for folder, limit in (("", 9), ("old/", 8)):
         project.write(f"{folder}hdrs/limit.h", f"#define LIMIT {limit}\n")
@@ -179,6 +210,7 @@ def test_calls_are_confined(project):
     ("source", "variables", "message"),
     [
         ('#include "gone.h"\nint f(void) { return 1; }', {}, "includes gone.h, which is not found"),
+        ("static PyObject *\nf(void) { return 0; }", {}, "test a.c: it is a Python extension"),
         ("int f(void) { return 1 }", {}, "does not compile"),
         ("int f(void) { return 1; }", {"CC": "no-such-cc"}, "no-such-cc"),
     ],

@@ -21,9 +21,10 @@ def built(
     compiles: bool,
 ) -> dict[str, Any]:
     try:
-        build = Build(
-            Program(Project(Path(root), targets, flags, Path(home)), Path(folder)), Path(folder)
-        )
+        project = Project(Path(root), targets, flags, Path(home))
+        if compiles:
+            project.leave_out_extensions()
+        build = Build(Program(project, Path(folder)), Path(folder))
         survey = build.survey()
         if compiles and survey["units"]:
             build.compile(jobs)

@@ -120,7 +120,10 @@ class Build:
                 for file, first in reversed(files.items())
             ],
             "units": [self._unit(found, digest) for found in chosen],
-            "problems": [{"target": target, "message": message} for target, message in problems],
+            "problems": [
+                {"target": target.removeprefix(f"{self._program.project.root}/"), "message": why}
+                for target, why in problems
+            ],
             "goal_count": self._probes.count,
         }
 

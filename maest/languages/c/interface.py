@@ -12,7 +12,7 @@ from . import kinds
 from .comments import comments_on
 from .parameters import kinds_of
 from .program import Definition, Program
-from .usage import ALLOCATORS, reached
+from .usage import allocates, reached
 
 # The driver's own functions come first.
 FIRST_NUMBER = 2
@@ -41,7 +41,8 @@ class Interface:
             for d in program.definitions
             if d in self.entries or not (d.is_static or d.name == "tested_main")
         ]
-        self._makers = {d: made for d in public if (made := self._made_by(d))}
+        texts = self._plain_texts()
+        self._makers = {d: m for d in public if (m := self._made_by(d)) and m[0] not in texts}
         # By the name that a case calls; with why not, for one that cannot be called.
         self.functions: dict[Definition, Function] = {}
         self.refusals: dict[Definition, str] = {}
@@ -85,15 +86,24 @@ class Interface:
             )
         }
 
+    def _plain_texts(self) -> set[str]:
+        """The typedefs of `char *`, but for those of strings that keep a header before them."""
+        aliases, headed = set[str](), set[str]()
+        for found in self._program.definitions:
+            aliases.add(kinds.text_alias(found.node.cursor.result_type))
+            for parameter, use in zip(found.usage.parameters, found.usage.uses, strict=True):
+                type_ = parameter.cursor.type
+                aliases.update(map(kinds.text_alias, (type_, kinds.pointee(type_) or type_)))
+                headed.update([kinds.text_alias(type_)] * ("preceded" in use.facts))
+        return aliases - headed
+
     def _made_by(self, found: Definition) -> tuple[str, int] | None:
         """The struct, and the parameter through which it is given back, or -1."""
         declared = [parameter.cursor.type for parameter in found.usage.parameters]
-        taken, allocates = (
-            list(map(kinds.record_of, declared)),
-            not ALLOCATORS.isdisjoint(self._reach[found]),
-        )
+        taken = list(map(kinds.record_of, declared))
         if (made := kinds.record_of(found.node.cursor.result_type)) and made not in taken:
-            return (made, -1) if allocates or _INITIALISES.search(found.name) else None
+            is_new = allocates(self._reach[found]) or _INITIALISES.search(found.name)
+            return (made, -1) if is_new else None
         if not _INITIALISES.search(found.name) or _ENDS.search(found.name):
             return None
         for at, type_ in enumerate(declared):
@@ -145,8 +155,7 @@ class Interface:
                 kind.form == "object" and kinds.record_of(cursor.result_type) == kind.record
             )
             function.renews = gives_same and (
-                kind.is_owned
-                or (not ALLOCATORS.isdisjoint(reach) and "const" not in declared[0].type.spelling)
+                kind.is_owned or (allocates(reach) and "const" not in declared[0].type.spelling)
             )
         for kind in parameters:
             if (

@@ -54,10 +54,17 @@ def pointee(type_: Any) -> Any:
 
 
 def record_of(type_: Any) -> str:
-    """The name of the struct that it points to, if it does."""
+    """The name of the struct that it points to, if it does; or else its `text_alias`."""
     target = (inner := pointee(type_)) and inner.get_canonical()
     is_record = target and target.kind.name == "RECORD"
-    return re.sub(r"\b(const|volatile) ", "", target.spelling) if is_record else ""
+    return re.sub(r"\b(const|volatile) ", "", target.spelling) if is_record else text_alias(type_)
+
+
+def text_alias(type_: Any) -> str:
+    """Its name, if it is a typedef of `char *`."""
+    name = type_.spelling.removeprefix("const ")
+    is_text = type_.get_canonical().spelling.removesuffix("const") == "char *"
+    return name if is_text and name.isidentifier() else ""
 
 
 def scalar(type_: Any) -> Kind | None:

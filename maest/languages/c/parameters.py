@@ -18,6 +18,7 @@ from .kinds import (
     record_of,
     scalar,
     spelling,
+    text_alias,
     value,
 )
 from .usage import Use
@@ -94,12 +95,15 @@ def _parameter(type_: Any, name: str, use: Use, made: Container[str]) -> Kind:
         return replace(usual, form="file", is_nullable=False)
     if target.kind.name == "VOID" and "recast" in facts:
         raise Unsupported("a void * that stands for a struct")
+    if text_alias(inner) in made:
+        raise Unsupported(f"an array of {inner.spelling}")
     if record_of(type_) in made:
+        is_array = "indexed" in facts and not text_alias(type_)
         return replace(
             usual,
             form="object",
             record=record_of(type_),
-            item=value(inner) if "indexed" in facts and target.get_size() > 0 else None,
+            item=value(inner) if is_array and target.get_size() > 0 else None,
         )
     if target.kind.name == "RECORD" and target.get_size() < 0:
         raise Unsupported(f"a {type_.spelling}, which none of the functions makes")

@@ -71,6 +71,8 @@ def _complaint(said: str) -> str:
         (line for line in lines if re.search("error|undefined reference|cannot find", line)),
         lines[0],
     )
+    if re.search(r"error: '?Python\.h\b", first):
+        return 'it includes Python.h; add --cflags="$(python3-config --includes)"'
     if match := re.search(r"error: '?([^':]+)(?:' file not found|: No such file)", first):
         return (
             f"it includes {printable(match[1])}, which is not found; install it, or name its folder"
@@ -131,10 +133,12 @@ class Program:
             name, node = cursor.spelling, Node(cursor, None, unit.text)
             is_first = (file, name) not in self._owned
             self._owned.add((file, name))
+            # A header from elsewhere is a library's, unless the file is only there to include it.
+            is_near = any(map(Path(file).is_relative_to, (self.project.root, source.file.parent)))
             is_target = (
                 file == str(source.file)
                 or not any(f == str(source.file) for _, f, _ in bodies)
-                or not unit.is_system(node.span[0])
+                or (is_near and not unit.is_system(node.span[0]))
             )
             is_chosen = is_first and is_target and not source.is_helper and name != "tested_main"
             lines = (

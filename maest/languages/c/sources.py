@@ -28,6 +28,7 @@ _WITH_A_PATH = ("-isystem", "-iquote", "-idirafter", "-include", "-I", "-L")
 _PLAIN = re.compile(
     r"-[DUl].+|-std=.+|-f(un)?signed-char|-fwrapv|-fshort-enums|-fms-extensions|-m(sse|avx|arch=).*"
 )
+_PYTHON_API = re.compile(r"^[\w ]*\b(PyObject ?\*|PyMODINIT_FUNC)", re.MULTILINE)
 _IMPLEMENTATION = re.compile(
     r"^\s*#\s*if(?:def\s+|\s+defined\W*)(\w+_IMPL(?:EMENTATION)?)\b", re.MULTILINE
 )
@@ -175,6 +176,13 @@ class Project:
         # A library in one header keeps its code behind a switch.
         switches = _IMPLEMENTATION.findall(file.read_text("latin-1")) if file.suffix == ".h" else []
         return Source(file, (*flags, *self._flags, *(f"-D{name}" for name in switches[:1])))
+
+    def leave_out_extensions(self) -> None:
+        """No driver can call what needs an interpreter."""
+        for file, source in list(self.sources.items()):
+            if not source.only and _PYTHON_API.search(file.read_text("latin-1")):
+                why = "it is a Python extension; test the Python code that uses it"
+                self.problems.append((str(self.sources.pop(file).file), why))
 
     def definers(self, names: set[str]) -> list[Source]:
         """The other files that seem to define some of these."""

@@ -6,16 +6,17 @@ import ast
 import contextlib
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from .syntax import COMPARISONS, Node
 
-ALLOCATORS = {"malloc", "calloc", "realloc", "strdup", "strndup", "aligned_alloc"}
+# With a program's own wrappers, which may reach the C library's only through a pointer.
+_ALLOCATOR = re.compile(r"(\w*_)?(malloc|calloc|realloc|strn?dup)|aligned_alloc")
 # What the C library does with each argument.
 _LIBRARY = {
-    r"free|realloc|fclose": ["freed"],
+    r"(free|realloc)(_?[Ff]u?nc?)?|fclose": ["freed"],
     r"str(n?cpy|n?cat)|v?sn?printf|fgets": ["indexed written", *["indexed string"] * 20],
     r"f?printf": ["indexed string"] * 20,
     r"mem(cpy|move|set)|fread|qsort": ["indexed written", "indexed"],
@@ -106,6 +107,7 @@ class Usage:
             facts.add("indexed" if is_first else "subscript")
             if is_first:
                 use.indices.add(other.text.strip("+- "))
+                facts.update(["preceded"] * bool(re.fullmatch(r"- ?\d+", other.text)))
                 _note_element(parent, use)
         elif parent.kind == "UNARY_OPERATOR" and operator == "*":
             _note_element(parent, use)
@@ -113,20 +115,19 @@ class Usage:
             facts.add("indexed")
             self._note_use(parent.outermost, use)
         elif operator in ("!", "&&", "||") or parent.condition is node:
-            facts.update(("compared", "asserted" if _is_asserted(parent) else "nullable"))
+            _note_null_check(parent, use)
         elif operator in COMPARISONS and other:
-            facts.update(
-                [
-                    "compared",
-                    *["nullable"] * (other.text.endswith(("0", "0)")) and not _is_asserted(parent)),
-                ]
-            )
+            facts.add("compared")
+            if other.text.endswith(("0", "0)")):
+                _note_null_check(parent, use)
             use.bounds.add(other.text)
         elif operator == "*":
             facts.add("multiplied")
         elif parent.kind == "VAR_DECL":
             self._alias(parent, use)
-        elif operator == "=" and other and not is_first:
+        elif operator == "=" and other and is_first:
+            facts.update(["replaced"] * (other.kind == "CALL_EXPR"))
+        elif operator == "=" and other:
             if other.kind == "DECL_REF_EXPR" and other.name in self._locals:
                 self._alias(other, use)
             else:
@@ -154,6 +155,15 @@ def _ancestors(node: Node, most: int) -> list[Node]:
 
 def _is_asserted(node: Node) -> bool:
     return any(a.is_assertion or a.kind == "CXX_UNARY_EXPR" for a in (node, *_ancestors(node, 8)))
+
+
+def _note_null_check(test: Node, use: Use) -> None:
+    """After `p = grown(p)`, a test of `p` is about that call and not about the argument."""
+    use.facts.add("compared")
+    if _is_asserted(test):
+        use.facts.add("asserted")
+    elif "replaced" not in use.facts:
+        use.facts.add("nullable")
 
 
 def _note_element(element: Node, use: Use) -> None:
@@ -203,6 +213,10 @@ def spread(usages: Mapping[str, Usage]) -> None:
             if new := (usages[callee].uses[place].facts & _INHERITED) - usages[name].uses[at].facts:
                 usages[name].uses[at].facts |= new
                 waiting.append((name, at))
+
+
+def allocates(names: Iterable[str]) -> bool:
+    return any(map(_ALLOCATOR.fullmatch, names))
 
 
 def reached(start: str, usages: Mapping[str, Usage]) -> set[str]:

@@ -151,8 +151,19 @@ class Coroner:
                 if "-" in kind
                 else "SIGSEGV",
             )
-        doubt = next(_doubts(called, steps, found.oracle), "")
+        doubts = itertools.chain(_doubts(called, steps, found.oracle), self._misuse(death, called))
+        doubt = next(doubts, "")
         return found._replace(grade=DOUBTFUL, evidence=doubt) if doubt else found
+
+    def _misuse(self, death: Death, called: list[Function]) -> Iterator[str]:
+        """An assertion that relates a number from the caller to an object's state."""
+        owner = death.kind == "assertion" and death.stack and self.definition_at(death.stack[0])
+        words = set(re.findall(r"(?<![.>\w])\w+", death.detail))
+        for function in called:
+            kinds = function.parameters
+            if owner and owner["unit"] == function.unit and any(kind.record for kind in kinds):
+                for name in (k.name for k in kinds if k.form == "int" and k.name in words):
+                    yield f"the assertion may be a condition on {name} that callers must meet"
 
     def _breaks_precondition(self, death: Death, called: list[Function]) -> bool:
         """An assertion on what the case passed, or on what was passed on from there."""
