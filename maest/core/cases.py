@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 import json
 import keyword
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeAlias
 
 from .operators import OPERATORS
@@ -39,6 +39,11 @@ class Node(NamedTuple):
     name: str = ""
     args: tuple[Value, ...] = ()
     keywords: tuple[str, ...] = ()
+
+    @property
+    def first_named(self) -> int:
+        """The position of the first argument that is passed by keyword."""
+        return len(self.args) - len(self.keywords)
 
 
 Value: TypeAlias = "bool | int | float | str | Node | None"
@@ -73,7 +78,7 @@ def replaced(items: tuple[Any, ...], index: int, item: Any) -> tuple[Any, ...]:
 
 
 def without_argument(node: Node, index: int) -> Node:
-    named = index - (len(node.args) - len(node.keywords))
+    named = index - node.first_named
     keywords = node.keywords[:named] + node.keywords[named + 1 :] if named >= 0 else node.keywords
     return Node(node.kind, node.name, node.args[:index] + node.args[index + 1 :], keywords)
 
@@ -121,6 +126,21 @@ def shifted(node: Node, start: int, by: int) -> Node:
         return node
     args = [shifted(arg, start, by) if isinstance(arg, Node) else arg for arg in node.args]
     return with_args(node, tuple(args))
+
+
+def related_steps(steps: Steps, chosen: Iterable[int]) -> tuple[Steps, list[int]]:
+    """Only those that made or used the chosen ones' objects; and where the chosen ones then are."""
+    positions = list(chosen)
+    needed = set(positions)
+    known = 0
+    while len(needed) > known:
+        known = len(needed)
+        needed |= {r for index in needed for r in refs_in(steps[index])}
+        needed |= {index for index, step in enumerate(steps) if refs_in(step) & needed}
+    for index in sorted(set(range(len(steps))) - needed, reverse=True):
+        if shorter := without_step(steps, index):
+            steps, positions = shorter, [at - (at > index) for at in positions]
+    return steps, positions
 
 
 def without_step(steps: Steps, index: int) -> Steps | None:

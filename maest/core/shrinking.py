@@ -89,7 +89,7 @@ def _smaller_nodes(node: Node, minimal: bool) -> Iterator[Node]:
                 yield with_args(node, args[: start * width] + args[stop * width :])
     elif node.kind in CALLS and not node.name.startswith(MODULE):
         # Named arguments may go, and the last positional one; the receiver stays.
-        first = max(len(args) - len(node.keywords) - 1, node.kind != "call")
+        first = max(node.first_named - 1, node.kind != "call")
         first += node.name.startswith(_VALUE_CLASSES) and len(args) == 1
         for index in range(first, len(args)):
             yield without_argument(node, index)

@@ -146,11 +146,13 @@ def _written(report: Report) -> Iterator[Line]:
             yield f"Kept {kept}, which is not as maest wrote it; see {written}", YELLOW
     if suites := [file for file in report.files if not file.reproducers]:
         tests, verified = sum(f.tests for f in suites), sum(f.verified for f in suites)
-        place = suites[0].path if len(suites) == 1 else os.path.dirname(suites[0].path)
+        # By name, since a project's `python_files` may leave them out, or take in the faults.
+        folder = shlex.quote(near(os.path.dirname(suites[0].path)))
+        names = f"{folder}/test_*.py" if suites[1:] else shlex.quote(near(suites[0].path))
         basis = f"{verified} verified, {tests - verified:,} recorded as they run today"
         yield f"Wrote {counted(tests, 'test')}: {basis}", ""
         commands = "\n".join(file.command for file in suites if file.command)
-        yield from _labelled("run", commands or f"pytest {shlex.quote(near(place))}")
+        yield from _labelled("run", commands or f"pytest {names}")
 
 
 def _totals(report: Report) -> Iterator[Line]:

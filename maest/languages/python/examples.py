@@ -41,7 +41,10 @@ def is_met(result: ExampleResult) -> bool:
     if result.raised:
         words = set(re.findall(r"\w+", result.raises.partition(":")[0] or result.want))
         return bool(words & set(result.exception_classes)) or result.raises == "..."
-    return not result.raises and (result.equal or _same(result.want, result.got or "None"))
+    # Authors often put quotes around what is printed.
+    is_quoted = result.printed and literal_of(result.want) == (True, result.got.strip())
+    is_same = result.equal or is_quoted or _same(result.want, result.got or "None")
+    return is_same and not result.raises
 
 
 def expression_of(source: str) -> ast.expr | None:

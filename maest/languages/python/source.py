@@ -42,7 +42,6 @@ _RESERVED = {
     "capsys",
     "monkeypatch",
     "request",
-    "pkgutil",
     "dt",
     *(name for name in vars(helpers) if name.islower() and name[0] != "_"),
     "first_items",

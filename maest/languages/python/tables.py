@@ -52,7 +52,7 @@ def _cells(node: Node, path: tuple[int, ...]) -> Iterator[tuple[tuple[int, ...],
     if node.kind in COLLECTIONS and _is_plain(node):
         yield path, node, ""
         return
-    names = [""] * (len(node.args) - len(node.keywords)) + list(node.keywords)
+    names = [""] * node.first_named + list(node.keywords)
     if node.name.startswith(MODULE):
         names[:2] = ["text", "name"] if node.name.endswith("_with") else ["cls", "methods"]
     for index, arg in enumerate(node.args):

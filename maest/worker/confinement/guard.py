@@ -200,9 +200,6 @@ class Guard:
         name = os.fsdecode(args[0]).removeprefix("file:").partition("?")[0]
         if name not in ("", ":memory:"):
             self._write(_resolved(name))
-        elif not self.importing and _nearest_module_outside_stdlib().startswith("django.db."):
-            # It has no tables here, and pytest-django forbids it to the written tests.
-            self.refuse("use Django's database")
 
     def _socket(self, _: str, args: tuple[Any, ...]) -> None:
         # Wrapping one end of a socketpair, as asyncio does, raises the same event.

@@ -38,7 +38,7 @@ def on_division(failure: Failure) -> Verdict:
     if failure.steps[1:]:
         return _on_empty_object(failure)
     last = failure.steps[-1]
-    is_option = any(map(inputs.oddity, last.args[len(last.args) - len(last.keywords) :]))
+    is_option = any(map(inputs.oddity, last.args[last.first_named :]))
     return failure.grounds(0.3) if failure.is_typed and not is_option else failure.on_oddity()
 
 

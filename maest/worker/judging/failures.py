@@ -40,7 +40,7 @@ class Failure:
         self.place = file, int(line)
         self.message = message_of(error)
         self.holder = lab.catalog.unit_at(*self.place)
-        self.entry = getattr(trial.operations[-1], "unit", None)
+        self.entry = trial.last_unit
         self.is_specified = lab.trials.is_within_domain
         self.is_typed = self.validity.fit is Fit.YES
         self.given = [value for _, value in inputs.leaves(self.steps)]
@@ -114,7 +114,7 @@ class Failure:
 
     def _succeeds_without_an_option(self) -> bool:
         *before, last = self.steps
-        options = range(len(last.args) - len(last.keywords), len(last.args))
+        options = range(last.first_named, len(last.args))
         plain = [
             i
             for i in options

@@ -59,11 +59,7 @@ def explosion(lab: Lab, steps: Steps) -> Breach | None:
         return None
     trial, stack = seen
     in_pattern = hangs.is_matching(lab, stack[-1])
-    unit = (
-        lab.catalog.unit_at(*stack[-1])
-        if in_pattern
-        else getattr(small.operations[-1], "unit", None)
-    )
+    unit = lab.catalog.unit_at(*stack[-1]) if in_pattern else small.last_unit
     # All the subsets of a list take as long as they must.
     is_large = trial.stopped and trial.stopped[0] != "timed_out"
     if not unit or (

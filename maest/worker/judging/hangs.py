@@ -86,9 +86,7 @@ def termination(lab: Lab, steps: Steps) -> Breach | None:
     is_strained = any(type(value) is float and 0 < abs(value) < 0.01 for value in values)
     # An option such as an alphabet or a separator has rules that its type does not state.
     last = trial.steps[-1]
-    is_strained |= any(
-        isinstance(arg, str | Node) for arg in last.args[len(last.args) - len(last.keywords) :]
-    )
+    is_strained |= any(isinstance(arg, str | Node) for arg in last.args[last.first_named :])
     is_sure = (
         not is_strained
         and (is_typed or not any(map(inputs.oddity, values)))
@@ -138,7 +136,7 @@ def _endless_iterator(lab: Lab, steps: Steps) -> Breach | None:
     ):
         return None
     trial = lab.trials.careful(steps)
-    unit = getattr(trial.operations[-1], "unit", None) if trial.operations else None
+    unit = trial.last_unit
     if not unit or not trial.validity or trial.validity.likeness is Fit.NO:
         return None
     texts = [value for _, value in inputs.leaves(steps) if isinstance(value, str)]

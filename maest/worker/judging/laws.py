@@ -13,7 +13,7 @@ from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from ...core.breaches import DOUBTFUL, Breach
-from ...core.cases import Steps, encode, places, refs_in, without_step
+from ...core.cases import Steps, encode, places, related_steps
 from ...core.laws import COPYING, LAWS
 from ..program.naming import is_private
 from ..program.proxies import member
@@ -161,15 +161,8 @@ class _Subject:
         return "it does not hold" + f" for {texts}" * ("0x..." not in texts)
 
     def _reduced(self, choice: tuple[int, ...]) -> tuple[Steps, tuple[int, ...]]:
-        """Without the steps that have nothing to do with the chosen objects."""
-        steps, needed = self._trial.steps, set(choice)
-        for _ in range(3):
-            needed |= {r for index in needed for r in refs_in(steps[index])}
-            needed |= {index for index, step in enumerate(steps) if refs_in(step) & needed}
-        for index in sorted(set(range(len(steps))) - needed, reverse=True):
-            if shorter := without_step(steps, index):
-                steps, choice = shorter, tuple(c - (c > index) for c in choice)
-        return steps, choice
+        steps, positions = related_steps(self._trial.steps, choice)
+        return steps, tuple(positions)
 
     def _holds_with_floats(self, law: str, steps: Steps, operands: tuple[int, ...]) -> bool:
         """An int may stand for a float in a call, but an object that keeps it may be unsound."""

@@ -8,6 +8,7 @@ import os
 import random
 import sys
 import time
+from collections import Counter, OrderedDict, defaultdict
 from typing import TYPE_CHECKING, Any
 
 from ...core.breaches import DOUBTFUL, Breach
@@ -22,6 +23,7 @@ from .comparing import Comparison, encoded, shown
 if TYPE_CHECKING:
     from .lab import Lab
 
+_MUTABLE = (list, dict, set, defaultdict, OrderedDict, Counter)
 _REPEATS, _FEWEST, _SECONDS = 1200, 40, 0.002
 
 
@@ -38,7 +40,7 @@ def _has_mutable_default(steps: Steps) -> bool:
         f for one in called for f in (vars(one).values() if isinstance(one, type) else [one])
     ]
     return any(
-        isinstance(plain(d), list | dict | set) and d
+        type(d) in _MUTABLE and d
         for f in functions
         for d in getattr(plain(f), "__defaults__", None) or ()
     )
@@ -49,7 +51,7 @@ def soak(lab: Lab, steps: Steps) -> Breach | None:
         return None
     random.seed(0)
     trial = lab.trials.careful(steps)
-    unit = getattr(trial.operations[-1], "unit", None) if trial.operations else None
+    unit = trial.last_unit
     if trial.raised or not unit or not trial.validity or trial.validity.likeness is Fit.NO:
         return None
     last = ref(len(steps) - 1)
@@ -92,7 +94,8 @@ def soak(lab: Lab, steps: Steps) -> Breach | None:
     seconds = lab.patience / 2 if lab.is_confirming else _SECONDS
     while not error and len(marks) < 3:
         error = lab.trials.timed(lambda: repeat(_REPEATS // 2, seconds), seconds + lab.patience)
-        marks.append((done, *_in_use())) if not isinstance(error, OSError) else None
+        if not isinstance(error, OSError):
+            marks.append((done, *_in_use()))
     if isinstance(error, Exception) and not lab.trials.stop:
         is_meant = (
             is_deliberate(error, lab.trials.packages)

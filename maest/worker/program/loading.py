@@ -19,6 +19,7 @@ from typing import Any
 
 from ...core.errors import NEEDS_DJANGO
 from ...core.text import printable
+from ..confinement.django import forbid_database
 from ..confinement.guard import Guard
 from .probes import Probes
 from .proxies import held_by
@@ -107,6 +108,8 @@ class Loader:
         """Why the module cannot be tested; empty if it can."""
         if name not in self._problems:
             self._import(name)
+        if "django.db" in sys.modules:
+            forbid_database(self.guard)
         if name not in self._problems:
             self.loaded.append(name)
         return self._problems.get(name, "")

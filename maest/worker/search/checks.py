@@ -40,16 +40,16 @@ def by_laws(campaign: Campaign, unit: Unit) -> Iterator[Steps]:
         if any(cls in catalog.classes for cls in trial.classes):
             inquiry.examine("law", trial.steps)
             yield ()
-    for cls, (source, qualname) in catalog.classes.items():
-        units = [
-            u
-            for u in source.units.values()
-            if source.module == unit.module
-            and u.qualname.rpartition(".")[0] == qualname
-            and catalog.entries.get(u)
-        ]
-        if units[:1] == [unit]:
-            yield from _on_class(campaign, cls)
+    # A class's turn comes with that of its first method.
+    owner = unit.qualname.rpartition(".")[0]
+    units = catalog.sources[unit.module].units.values()
+    methods = (
+        u for u in units if u.qualname.rpartition(".")[0] == owner and catalog.entries.get(u)
+    )
+    if owner and next(methods, None) is unit:
+        for cls in campaign.knowledge.classes[unit.module]:
+            if catalog.classes.get(cls) == (catalog.sources[unit.module], owner):
+                yield from _on_class(campaign, cls)
     if inverse_of(unit, catalog):
         fresh = islice(at_random(campaign, unit, knows_source=True), _ROUND_TRIPS)
         for steps in [*(trial.steps for trial in own), *fresh]:

@@ -10,7 +10,7 @@ from collections import ChainMap
 from collections.abc import Iterable, MutableMapping
 from typing import Any
 
-from ...core.cases import Node, Steps, Value, ref, refs_in, without_step
+from ...core.cases import Node, Steps, Value, ref, refs_in, related_steps
 from ...core.flow import names_bound
 from ...core.operators import OPERATORS
 from ..program.docstrings import Docstring, example_names
@@ -83,15 +83,7 @@ class Reader:
 
     def case(self) -> Steps:
         """The last step, after the steps that made or used the objects that it uses."""
-        steps = tuple(self.steps)
-        needed = {len(steps) - 1}
-        for _ in steps:
-            needed |= {r for index in needed for r in refs_in(steps[index])}
-            needed |= {index for index, step in enumerate(steps) if refs_in(step) & needed}
-        for index in reversed(range(len(steps))):
-            if index not in needed:
-                steps = without_step(steps, index) or steps
-        return steps
+        return related_steps(tuple(self.steps), [len(self.steps) - 1])[0]
 
     def statement(self, node: ast.stmt) -> None:
         match node:

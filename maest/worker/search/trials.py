@@ -21,6 +21,7 @@ from ..program.operations import Operation
 from ..program.probes import OUTCOMES
 from ..program.returns import Returns
 from ..program.shapes import ANY, Fit, fit
+from ..program.units import Unit
 from ..program.validity import Validity
 from ..running import Run, is_deliberate, is_within, origin, own_frames
 from ..specification.libraries import is_violation
@@ -65,6 +66,11 @@ class Trial:
     stubs: tuple[str, ...] = ()
     # Its result, if that is a text that is worth passing on.
     text: str = ""
+
+    @property
+    def last_unit(self) -> Unit | None:
+        operation = self.operations[-1] if self.operations else None
+        return operation.unit if operation else None
 
     @property
     def entry(self) -> str:
