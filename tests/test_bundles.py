@@ -108,12 +108,12 @@ def test_without_a_repository_gitignore_still_counts_and_links_stay_inside(proje
 def test_templates_c_and_what_a_build_left_in_a_package_travel(project):
     going = ["__init__.py", "_fast.abi3.so", "_version.py", "templates/password.txt", "token.h"]
     staying = ["local_settings.py", "password.txt", "templates/server.pem"]
-    for name in going + staying:
+    for name in [*going, *staying, "__pycache__/a.pyc", *(f"templates/local_{n}" for n in "abcd")]:
         project.write(f"app/{name}")
     project.write(".gitignore", "*.so\n_version.py\nlocal_*\n")
     packed = pack(project.root, Interpreter.of(sys.executable), [], [])
     assert sorted(packed.bundle.files) == [f"app/{name}" for name in going]
-    assert sorted(packed.held_back) == [f"app/{name}" for name in staying]
+    assert sorted(packed.held_back) == ["4 in app/templates", *(f"app/{name}" for name in staying)]
 
 
 def test_an_agents_own_environment_is_not_used_once_its_packages_differ(tmp_path):

@@ -35,6 +35,7 @@ _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py|.*\.(cpython-.*|a
 _CODE = re.compile(r".*\.(pyi?|c|h)|(.*/)?templates/.*\.(html|txt)")
 # What installing a project puts in its packages. git ignores it, but they need it.
 _BUILT = re.compile(r"_*version_*\.py|.*\.(cpython-.*|abi3)\.so")
+_NAMED_IN_A_FOLDER = 3
 _NOT_SEARCHED = re.compile(r"\..*|.*\.egg|build|dist|node_modules|venv|__pycache__")
 
 
@@ -42,7 +43,7 @@ class Packed(NamedTuple):
     bundle: Bundle
     # By hash.
     files: dict[str, Path]
-    # Ignored modules of packages, what seems a secret or is hidden, and links out of the project.
+    # For the user: what is ignored in a package, seems a secret, is hidden, or links to outside.
     held_back: list[str]
 
 
@@ -114,13 +115,23 @@ def _chosen(root: Path, named: set[str]) -> tuple[list[str], list[str]]:
         elif name not in named and not parts[-1].startswith(".gitignore"):
             held_back.append(name)
     ignored = []
-    for package in [os.path.dirname(name) for name in listed if name.endswith("/__init__.py")]:
-        for file in sorted(path.name for path in (root / package).glob("[!.]*")):
-            if _BUILT.fullmatch(file):
-                listed[f"{package}/{file}"] = None
-            elif file.endswith(".py") and f"{package}/{file}" not in listed:
-                ignored.append(f"{package}/{file}")
+    for folder, names in _ignored_in_packages(root, {*listed, *held_back}):
+        built = [name for name in names if _BUILT.fullmatch(name)]
+        listed |= dict.fromkeys(f"{folder}/{name}" for name in built)
+        rest = [f"{folder}/{name}" for name in names if name not in built]
+        ignored += rest if len(rest) <= _NAMED_IN_A_FOLDER else [f"{len(rest):,} in {folder}"]
     return list(listed), ignored + held_back
+
+
+def _ignored_in_packages(root: Path, known: set[str]) -> Iterator[tuple[str, list[str]]]:
+    """By folder, what else is there. Unlike most that git ignores, it may well be needed."""
+    packages = tuple(n.removesuffix("__init__.py") for n in known if n.endswith("/__init__.py"))
+    parents = {parent for name in known for parent in Path(name).parents}
+    known = known | set(map(str, parents))
+    for folder in sorted(str(parent) for parent in parents if f"{parent}/".startswith(packages)):
+        names = sorted(path.name for path in (root / folder).glob("[!.]*"))
+        paths = {name: f"{folder}/{name}" for name in names}
+        yield folder, [n for n, p in paths.items() if p not in known and not is_clutter(f"{p}/")]
 
 
 def import_roots(root: Path, interpreter: Interpreter, is_installed: bool) -> tuple[str, ...]:
