@@ -333,6 +333,9 @@ def test_mutants_are_tried_and_filled_as_at_home(project, served):
 def test_c_is_tested_as_at_home(project, served):
     project.write("inc/limit.h", "#define LIMIT 3\n")
     project.write("a.c", '#include "limit.h"\nint f(int n) { return n > 0 ? 9 / (n - LIMIT) : 0; }')
-    outcome = project.test("a.c", "--cluster", served.user, budget=2)
+    # No agent has this package, or could get it.
+    project.write("site/own-1.dist-info/direct_url.json", '{"url": "file:///elsewhere"}')
+    site = str(project.root / "site")
+    outcome = project.test("a.c", "--cluster", served.user, budget=2, PYTHONPATH=site)
     assert [fault["call"] for fault in outcome.report["faults"]] == ["f(3);"], outcome.out
     assert outcome.report["files"][0]["command"].startswith("gcc -w -Iinc -I. ")

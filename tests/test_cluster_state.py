@@ -66,7 +66,7 @@ def test_a_damaged_journal_is_named_at_the_start_and_left_as_it_is(tmp_path, pla
     assert path.read_bytes() == data
 
 
-def test_a_server_tidies_as_it_starts_and_outlives_a_damaged_record(project, tmp_path):
+def test_a_server_outlives_a_damaged_record_and_leaves_nothing_for_long(project, tmp_path):
     with Cluster(tmp_path / "cluster") as cluster:
         cluster.maest("cluster", "init")
         old = [cluster.home / "state/projects/old", cluster.base / "cache/maest/copies/old-0"]
@@ -78,6 +78,11 @@ def test_a_server_tidies_as_it_starts_and_outlives_a_damaged_record(project, tmp
         outcome = project.maest("report", JOB.id, "--cluster", cluster.user)
         assert (outcome.status, f"job {JOB.id} is damaged" in outcome.err) == (2, True)
         assert cluster.processes["serve"].poll() is None
+
+        cluster.kill("serve")
+        assert list(cluster.base.glob("maest-*"))
+        cluster.maest("web", "--token")
+        assert not list(cluster.base.glob("maest-*"))
 
 
 def test_folders_go_when_long_unused_or_too_many_but_not_while_in_use(tmp_path):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from ..core.text import printable
 from ..reports import styles
+from ..store.scratch import own_scratch
 from .outputs import write_report
 
 if TYPE_CHECKING:
@@ -35,6 +36,7 @@ def _log(text: str) -> None:
     print(f"maest: {text}", file=sys.stderr, flush=True)
 
 
+@own_scratch()
 def serve(options: Namespace) -> int:
     from ..api import serving
 
@@ -51,6 +53,7 @@ def _page(options: Namespace) -> Page:
     return Page(options.web, options.web_host or (), python, _log)
 
 
+@own_scratch()
 def web(options: Namespace) -> int:
     from ..api import serving
     from ..cluster.profiles import read_profile
@@ -64,6 +67,7 @@ def web(options: Namespace) -> int:
     return 0
 
 
+@own_scratch()
 def agent(options: Namespace) -> int:
     from ..api import serving
 

@@ -94,18 +94,18 @@ class Environments:
         self._folder = folder
         self._jail = jail
         self._can_build = can_build
-        self._given = [Interpreter.of(python) for python in pythons]
+        self.given = [Interpreter.of(python) for python in pythons]
         self._built: dict[Path, Interpreter] = {}
-        installed = [interpreter.packages()[0] for interpreter in self._given]
+        installed = [interpreter.packages()[0] for interpreter in self.given]
         offers = (p.environment(builds) for builds in {False, can_build} for p in installed)
         self.offers: tuple[Environment, ...] = tuple(dict.fromkeys(offers))
 
     async def matching(self, wanted: Packages, say: Callable[[str], None]) -> Interpreter:
-        for interpreter in self._given:
+        for interpreter in self.given:
             # Its packages may have changed since this agent started.
             if interpreter.packages()[0].environment().provides(wanted.environment()):
                 return interpreter
-        bases = [found for found in self._given if found.version == wanted.python]
+        bases = [found for found in self.given if found.version == wanted.python]
         if not bases or wanted.local or not self._can_build:
             raise MaestError("this agent neither has the job's environment nor can build it")
         home = self._folder / wanted.key

@@ -120,7 +120,10 @@ class Workshop:
             file.digest
             for file in (*bundle.files.values(), *bundle.metadata.values(), *bundle.other.values())
         )
-        interpreter = await environments.matching(bundle.packages, say)
+        if job.language == "c":
+            interpreter = environments.given[0]
+        else:
+            interpreter = await environments.matching(bundle.packages, say)
 
         slots = (state / COPIES / f"{project_key(job)}-{number}" for number in itertools.count())
         slot, lock = next((slot, lock) for slot in slots if (lock := locks.try_lock(slot)))

@@ -20,6 +20,7 @@ from ..cluster.journal import Journal, submitted_id
 from ..cluster.workshop import PROJECTS, project_key
 from ..core.errors import MaestError, UsageError
 from ..core.text import printable
+from ..ontology.capabilities import Environment
 from ..ontology.jobs import (
     Ending,
     Follow,
@@ -205,7 +206,9 @@ class Desk(Member):
 
     async def _plan(self, job: Job, stop: asyncio.Event) -> Conclusion | RunReport | MutationResult:
         bundle = read_bundle(await self.content(job.bundle))
-        job = job.model_copy(update={"environment": bundle.packages.environment()})
+        # C needs no Python package, so any agent will do.
+        environment = Environment() if job.language == "c" else bundle.packages.environment()
+        job = job.model_copy(update={"environment": environment})
         if job.suite or job.mutation:
             # The module agents measure the source, and the project may have rules of its own.
             files = {
