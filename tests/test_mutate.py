@@ -265,9 +265,22 @@ def test_mutants_wait_side_by_side_in_a_suite_that_sleeps(project):
     assert len({fate.mutant for fate in fates if fate.is_put_off}) == 3
 
 
-def test_a_pattern_that_warns_is_compiled_by_the_test(project):
+def test_a_frozen_clock_and_a_pattern_that_warns_change_no_verdict(project):
     project.write("lib.py", "import re\ndef nested():\n    return re.compile('[[a]')\n")
-    tests = "import lib, pytest\ndef test_it():\n    pytest.warns(FutureWarning, lib.nested)"
+    tests = """
+        import lib, pytest, time
+
+        @pytest.fixture(scope="module", autouse=True)
+        def frozen():
+            time.monotonic = time.perf_counter = lambda: 0.0
+
+        def test_it():
+            time.sleep(0.02)
+            pytest.warns(FutureWarning, lib.nested)
+
+        def test_nothing_else():
+            assert lib.nested
+    """
     project.write("test_lib.py", tests)
     outcome = mutate(project)
     assert [m["status"] for m in mutants(outcome)] == ["Killed", "Survived"]
@@ -405,6 +418,15 @@ def test_fill_writes_tests_that_kill_the_survivors(shop):
     assert "# Fails if, in price, " in shop.suite() and "pytest.warns(" in shop.suite()
     [boundary] = [m for m in mutants(outcome) if m["description"] == "`>` becomes `>=`"]
     assert is_detected_by_patch(shop, boundary, ".maest/tests")
+
+
+def test_fill_says_what_it_could_not_search(project):
+    project.write("conftest.py", "import builtins\nbuiltins.RATE = 2")
+    project.write("tax.py", "FACTOR = RATE\ndef tax(n):\n    return n")
+    project.write("test_tax.py", "import tax\ndef test_it(): tax.tax(1)")
+    outcome = mutate(project, "tax.py", "--fill", "--budget", 0.5)
+    assert outcome.status == 3 and "no tests could be found for tax" in outcome.out
+    assert ": survived [" in outcome.out
 
 
 def test_written_tests_kill_mutants_that_coverage_does_not_need(project):

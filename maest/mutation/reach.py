@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from ..ontology.mutation import Baseline
@@ -26,7 +26,9 @@ class Reach:
         tests = survey["tests"]
         self.keys, self.ids = keys, ids
         self.files = [key.partition("::")[0] for key in keys]
+        # Each test's own time; and what its shared fixtures add to that in a new process.
         self.seconds: list[float] = [test["seconds"] for test in tests]
+        self.setups: list[float] = [test["setup"] for test in tests]
         self.failures = {at: test["failure"] for at, test in enumerate(tests) if test["failure"]}
         self.leaves_state = {at for at, test in enumerate(tests) if test["leaves_state"]}
         self.takes_port: bool = survey["takes_port"]
@@ -34,6 +36,7 @@ class Reach:
         self.collection_seconds: float = survey["collection"]
         self.memory: int = survey["memory"]
         self.is_forkable: bool = survey["is_forkable"]
+        self.whole_seconds = self.collection_seconds + self.setup_seconds + sum(self.seconds)
         self._idle_seconds: float = survey["idle"]
         self.modules: list[str] = survey["modules"]
         self.sizes = [len(test["hit"]) + len(test["lent"]) for test in tests]
@@ -56,10 +59,24 @@ class Reach:
     @functools.cached_property
     def overlap(self) -> int:
         """How many runs of the suite half a core can serve at once, since they mostly wait."""
-        total = sum(self.seconds) + self.collection_seconds
+        total = self.whole_seconds
         busy = max(total - self._idle_seconds, self.collection_seconds)
         fitting = min(int(total / (2 * busy)), _MEMORY_FOR_ALL // self.memory, _MOST_AT_ONCE)
         return 1 if self.takes_port else max(fitting, 1)
+
+    def cost(self, tests: Collection[int]) -> float:
+        """Of a run of these in a new process, in seconds."""
+        setup = max((self.setups[test] for test in tests), default=0.0)
+        return setup + sum(self.seconds[test] for test in tests)
+
+    def affordable(self, tests: Iterable[int], seconds: float) -> list[int]:
+        """Each in turn, if the cost of all stays within these seconds."""
+        chosen, setup = [], 0.0
+        for test in tests:
+            if max(setup, self.setups[test]) + self.seconds[test] < seconds:
+                setup, seconds = max(setup, self.setups[test]), seconds - self.seconds[test]
+                chosen.append(test)
+        return chosen
 
     def tests_of(self, blocks: Iterable[int], in_own_process: bool = False) -> set[int]:
         tables = [self.hitting, self._borrowing] + [self._elsewhere] * (not in_own_process)

@@ -51,7 +51,7 @@ async def ask(rig: Collector, request: str, /, **arguments: Any) -> dict[str, An
 class Runs:
     def __init__(self, reach: Reach, timeout: float) -> None:
         self._reach, self._timeout = reach, timeout
-        # What each test took, at most: in the suite, or alone with all that it needs set up.
+        # What each test took, at most: in the suite, or alone.
         self.seconds = list(reach.seconds)
         self._ports = asyncio.Lock()
 
@@ -106,11 +106,12 @@ class Runs:
         reach = self._reach
         spare, slowdown = _HASTE if in_haste else (self._timeout, SLOWDOWN)
         # Without a mutant, only a test that waits for another's work can fail to end.
-        spare = (spare + 2 * reach.setup_seconds) * (1 if mutant else SLOWDOWN)
+        patience = 1 if mutant else SLOWDOWN
         return {
             "mutant": mutant,
             "tests": [reach.keys[test] for test in tests],
-            "limits": [spare + slowdown * self.seconds[test] for test in tests],
+            "limits": [patience * spare + slowdown * self.seconds[test] for test in tests],
+            "setup": patience * 2 * reach.setup_seconds,
             "excused": [reach.keys[test] for test in excused],
             "memory": 4 * reach.memory + _SPARE_MEMORY,
         }

@@ -14,6 +14,8 @@ from .runs import Run, Runs
 # A steady test passes alone, again and again; a fresh one only once in a process; a dependent one
 # only after other tests.
 Character = Literal["steady", "fresh", "dependent", "flaky"]
+# A failure of one of these, when it runs apart from the suite, shows nothing.
+UNFIT = "dependent", "flaky"
 
 _MOST_REPEATS, _SECONDS_TO_REPEAT = 10, 0.02
 _FRESH_RUNS, _MOST_NAMED = 8, 5
@@ -45,7 +47,8 @@ class Witnesses:
         runs = self._runs
         repeats = [test] * self.repeats(test) * (3 if is_suspect else 1)
         first = await runs.warm(rig, None, repeats)
-        runs.seconds[test] = max(runs.seconds[test], first.seconds / len(repeats))
+        own = first.seconds - self._reach.setups[test]
+        runs.seconds[test] = max(runs.seconds[test], own / len(repeats))
         if first.outcome == "passed":
             return "steady"
         # One that only a process can pass once fails at the same repeat in every process.

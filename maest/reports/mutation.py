@@ -7,6 +7,7 @@ import shlex
 from collections.abc import Iterator
 
 from ..core.text import counted
+from ..ontology.mutation import UNDETECTED
 from ..ontology.mutation_report import MutantResult, MutationReport
 from .styles import BOLD, GREEN, RED, YELLOW, Line, undone_lines
 from .terminal import listed, near
@@ -30,7 +31,7 @@ def percent(score: float) -> str:
 def standing(report: MutationReport, mutant: MutantResult) -> str:
     if mutant.filled:
         return f"{WORDS[mutant.status]}; a new test kills it"
-    is_left = report.is_filled and mutant.status in ("Survived", "NoCoverage")
+    is_left = report.is_filled and not report.undone and mutant.status in UNDETECTED
     return WORDS[mutant.status] + "; no difference found" * is_left
 
 
@@ -45,9 +46,8 @@ def mutation_lines(report: MutationReport) -> Iterator[Line]:
     left = [(file, mutant) for file, mutant in report.survivors if not mutant.filled]
     left.sort(key=lambda found: found[1].status != "Survived")
     for file, mutant in left[:_MOST_SHOWN]:
-        where = f"{file}:{mutant.location.start.line}" + f" in {mutant.function}" * bool(
-            mutant.function
-        )
+        within = f" in {mutant.function}" if mutant.function else ""
+        where = f"{file}:{mutant.location.start.line}{within}"
         yield f"{where}: {standing(report, mutant)} [{mutant.id}]", BOLD
         diff = report.files[file].diff(mutant)
         for line in diff if len(diff) <= _MOST_DIFF_LINES else [*diff[:3], "- ...", diff[-1]]:

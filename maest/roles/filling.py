@@ -60,12 +60,12 @@ async def fill(planner: Member, brief: Brief, report: MutationReport) -> Mutatio
     except (MaestError, UsageError) as error:
         undone = (*report.undone, f"no tests could be found for the survivors: {error}")
         return MutationResult(report=report.model_copy(update={"undone": undone}))
-    problems = [
-        problem.model_copy(update={"message": f"for --fill, {problem.message}"})
+    unsearched = (
+        f"no tests could be found for {problem.target}: {problem.message}"
         for problem in found.survey.problems
         if not problem.message.startswith("nothing to test")
-    ]
-    report = report.model_copy(update={"problems": (*report.problems, *problems)})
+    )
+    report = report.model_copy(update={"undone": (*report.undone, *unsearched)})
     return proven(report, found, check, root)
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import mmap
 import os
 import random
@@ -22,6 +23,9 @@ from ..suite.lane import Link
 _BOARD = struct.Struct("idd")
 _POLL_SECONDS = 0.012
 _LARGEST_FILE = 1 << 30
+
+# A clock that tests do not freeze.
+now = functools.partial(time.clock_gettime, time.CLOCK_MONOTONIC)
 
 
 class Child:
@@ -47,7 +51,7 @@ class Child:
                 resource.setrlimit(kind, (limit, resource.getrlimit(kind)[1]))
 
     def post(self, done: int, seconds: float) -> None:
-        self._board[:] = _BOARD.pack(done, time.monotonic(), seconds)
+        self._board[:] = _BOARD.pack(done, now(), seconds)
 
     def end(self, result: dict[str, Any]) -> NoReturn:
         # A test may fork, and its child may return.
@@ -86,7 +90,7 @@ class Child:
             waited = seconds_queued(self.pid)
             if started != self._step[0]:
                 self._step = started, waited
-            if time.monotonic() - started - (waited - self._step[1]) < seconds:
+            if now() - started - (waited - self._step[1]) < seconds:
                 return None
             found = {"outcome": "timeout", "message": f"it ran for over {seconds:.2g} s"}
         # What it has started ends with it.

@@ -70,6 +70,8 @@ class Copy:
         self._root, self._spare = root, spare
         shutil.copytree(root, spare, symlinks=True, ignore=_ignored)
         self._patches = 0
+        # Whether the last `mend` had anything to put back.
+        self.was_changed = False
         self._look()
 
     def _look(self) -> None:
@@ -91,7 +93,7 @@ class Copy:
             kept = (self._root + path[len(self._spare) :] for path in _below(self._spare))
             paths = {path for path in (*_below(self._root), *kept) if self._differs(path)}
         changed = sorted(path for path in paths if os.path.basename(path) not in _CACHES)
-        checksum = 0
+        checksum, self.was_changed = 0, bool(changed)
         for path in changed:
             with contextlib.suppress(OSError):
                 if path != patched and os.path.isfile(path):

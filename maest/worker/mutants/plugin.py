@@ -9,7 +9,6 @@ import random
 import socket
 import sys
 import threading
-import time
 import warnings
 from collections import defaultdict
 from collections.abc import Generator
@@ -27,7 +26,7 @@ from ..suite.collector import Control
 from ..suite.lane import Link, is_in_test_file
 from ..suite.plugin import thaw_when_searched, without_xdist
 from .blocks import HIT
-from .children import Child
+from .children import Child, now
 from .disk import Readers
 from .requests import Loading, Requests
 from .sitting import Sitting, apart
@@ -110,7 +109,7 @@ class Plugin:
                     loading.codes[subject.path] = subject.code
                 # For cold children, which would each compile it.
                 SourceFileLoader(name, subject.path).get_code(name)
-        loading.readers, loading.started = Readers(list(self._paths)), time.monotonic()
+        loading.readers, loading.started = Readers(list(self._paths)), now()
         get_code, seed = SourceFileLoader.get_code, random.seed
 
         def probed_code(loader: SourceFileLoader, name: str) -> CodeType | None:

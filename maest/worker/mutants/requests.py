@@ -10,7 +10,6 @@ import os
 import shutil
 import sys
 import tempfile
-import time
 import traceback
 import warnings
 from collections.abc import Callable
@@ -28,7 +27,7 @@ from ..suite.lane import Link
 from ..suite.plugin import obstacle_to_forking
 from ..tracing.outline import outline_of
 from ..tracing.versions import nested_code
-from .children import Child, results
+from .children import Child, now, results
 from .disk import Copy, Readers
 from .offspring import Offspring, probed_bytecode
 from .residue import Residue, own_modules
@@ -63,7 +62,7 @@ class Requests:
     ) -> None:
         self._session, self._sitting, self._loading = session, sitting, loading
         self._to_parent = to_parent
-        self._seconds = time.monotonic() - loading.started
+        self._seconds = now() - loading.started
         self._root, self._scratch = os.getcwd(), tempfile.gettempdir()
         self._readings = {path: subject.reading for path, subject in loading.subjects.items()}
         self._note_unprobed(loading.readers.opened())
@@ -242,7 +241,9 @@ class Requests:
         """Of tests that are expected to hang. Any other outcome may be one's doing to another."""
         found = results([self._start(wants_residue=False, **run) for run in runs])
         self._tidy()
-        return {"runs": found}
+        # So may a hang, if they have met at a file: one can wait for another's lock.
+        have_met = self._copy.was_changed and len(runs) > 1
+        return {"runs": [{"outcome": "missing"}] * len(runs) if have_met else found}
 
     def cold(self, mutant: list[Any] | None, **run: Any) -> dict[str, Any]:
         path = self._patch(mutant)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterator
 from typing import Any
@@ -12,7 +11,7 @@ import pytest
 
 from ...core.text import printable
 from ..suite.relay import outcome_of, silence
-from .children import Child
+from .children import Child, now
 from .residue import Residue, digest_of
 from .swapping import MUTATED, Swap
 
@@ -50,6 +49,7 @@ class Sitting:
         # By name, what the fixtures that tests share have hit.
         self.fixture_hits: dict[str, set[int]] = defaultdict(set)
         self._left_in_fixtures: list[int] | None = None
+        self._allow: Callable[[bool], None] = lambda with_setup: None
         hooks = "exception_interact", "assertrepr_compare"
         silence(session.config, *hooks)
         session.config.pluginmanager.register(self)
@@ -60,11 +60,25 @@ class Sitting:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         self._reports.append(report)
 
+    def _begin(self, child: Child, done: int, limit: float, setup: float) -> None:
+        """Each phase of the test has the `limit`, and `setup` more if shared fixtures may run."""
+        self._allow = lambda with_setup: child.post(done, limit + setup * with_setup)
+        self._allow(True)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_call(self) -> None:
+        self._allow(False)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_teardown(self) -> None:
+        self._allow(True)
+
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
         if fixturedef.scope == "function":
             yield
             return
+        self._allow(True)
         with apart(self.hits, self.fixture_hits[fixturedef.argname].update):
             outcome = yield
         left = self._left_in_fixtures
@@ -74,6 +88,7 @@ class Sitting:
     def failure(self, item: pytest.Item, following: Any) -> str:
         """Why the test fails; empty if it does not."""
         self._reports.clear()
+        self._allow(True)
         try:
             item.config.hook.pytest_runtest_protocol(item=item, nextitem=following)
         except (KeyboardInterrupt, pytest.exit.Exception) as error:
@@ -100,6 +115,7 @@ class Sitting:
         child: Child,
         tests: list[str],
         limits: list[float],
+        setup: float,
         excused: list[str],
         residue: Residue | None,
         is_mutated: bool,
@@ -108,21 +124,20 @@ class Sitting:
         if not self.items.keys() >= set(tests):
             return {"outcome": "missing"}
         self._left_in_fixtures = [] if residue else None
-        hits, missed, failed, start = self.hits, [], [], time.perf_counter()
+        hits, missed, failed, start = self.hits, [], [], now()
         for done, (item, following) in enumerate(self.turns(tests)):
-            child.post(done, limits[done])
+            self._begin(child, done, limits[done], setup)
             hits.clear()
             if (message := self.failure(item, following)) and tests[done] not in excused:
-                child.post(done, limits[done])
                 wavered = is_mutated and not self.failure(item, item.parent)
                 self.tear_down()
                 return {"outcome": "wavered" if wavered else "failed", "message": message}
             failed += [done] * bool(message)
             missed += [done] * (MUTATED not in hits)
-        child.post(len(tests) - 1, max(limits))
+        child.post(len(tests) - 1, max(limits) + setup)
         if message := self.tear_down():
             return {"outcome": "wavered", "message": message}
-        seconds = time.perf_counter() - start
+        seconds = now() - start
         left = residue and f"{residue.digest()} {sum(set(self._left_in_fixtures or ()))}"
         is_met = len(missed) < len(tests) or any(
             MUTATED in own for own in self.fixture_hits.values()
@@ -131,23 +146,27 @@ class Sitting:
         return found | {"outcome": "passed", "done": len(tests), "seconds": seconds}
 
     def screen(
-        self, child: Child, swap: Swap, tests: list[str], limits: list[float], repeats: list[int]
+        self,
+        child: Child,
+        swap: Swap,
+        tests: list[str],
+        limits: list[float],
+        setup: float,
+        repeats: list[int],
     ) -> dict[str, Any]:
         """In a process that other mutants have used, where a failure proves little by itself.
 
         A test kills if it fails, then passes so many times without the mutant, then fails again.
         """
         for done, item in enumerate(self.items[key] for key in tests):
-            child.post(done, limits[done])
+            self._begin(child, done, limits[done], setup)
             with swap.active():
                 message = self.tear_down(item) or self.failure(item, item.parent)
             for _ in range(repeats[done] if message else 0):
-                child.post(done, limits[done])
                 if self.failure(item, item.parent):
                     self.tear_down()
                     return {"outcome": "wavered"}
             if message:
-                child.post(done, limits[done])
                 with swap.active():
                     outcome = "failed" if self.failure(item, item.parent) else "wavered"
                 return {"outcome": outcome, "done": done, "message": message, "stays": True}

@@ -5,14 +5,13 @@ from __future__ import annotations
 import contextlib
 import resource
 import sys
-import time
 from collections import defaultdict
 from collections.abc import Generator
 from typing import Any
 
 import pytest
 
-from .children import Child, seconds_queued
+from .children import Child, now, seconds_queued
 from .offspring import Offspring
 from .residue import Residue
 from .sitting import Sitting
@@ -33,7 +32,9 @@ class Survey:
         self._elsewhere: set[int] = set()
         # By name, what the processes of a shared fixture have reached.
         self._for_fixture: dict[str, set[int]] = defaultdict(set)
+        # Of shared fixtures: the time in all, and the longest of each with those that it asks for.
         self._setup_seconds = 0.0
+        self._setups: dict[str, float] = defaultdict(float)
         # Tests that use a fixed port would meet those of another rig there.
         self._takes_port = False
         sys.addaudithook(self._note_port)
@@ -44,10 +45,12 @@ class Survey:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
-        start = time.perf_counter()
+        start, earlier = now(), self._setup_seconds
         yield
         if fixturedef.scope != "function":
-            self._setup_seconds += time.perf_counter() - start
+            seconds = now() - start
+            self._setup_seconds = earlier + seconds
+            self._setups[fixturedef.argname] = max(self._setups[fixturedef.argname], seconds)
             self._elsewhere |= self._offspring.reached()
             self._for_fixture[fixturedef.argname] |= self._elsewhere
 
@@ -66,11 +69,11 @@ class Survey:
             is_last = done == len(self._sitting.items) - 1
             tests.append(self._observed(item, following, is_last))
             if (allowance := allowance + _SHARE_OF_TIME * tests[-1]["seconds"]) > 0 or is_last:
-                start = time.perf_counter()
+                start = now()
                 for test in tests[unsettled:] if residue.has_changed() else ():
                     test["leaves_state"] = True
-                allowance, unsettled = allowance - (time.perf_counter() - start), len(tests)
-        passed, busy = (now - then for now, then in zip(_clocks(), began, strict=True))
+                allowance, unsettled = allowance - (now() - start), len(tests)
+        passed, busy = (end - start for end, start in zip(_clocks(), began, strict=True))
         return {
             "outcome": "passed",
             "tests": tests,
@@ -84,11 +87,11 @@ class Survey:
         sitting = self._sitting
         self._fixtures, self._elsewhere = set(getattr(item, "fixturenames", ())), set()
         sitting.hits.clear()
-        start = time.perf_counter()
+        start = now() - self._setup_seconds
         message = sitting.failure(item, following)
         if is_last:
             message = message or sitting.tear_down()
-        seconds = time.perf_counter() - start
+        seconds = now() - self._setup_seconds - start
         shared = self._fixtures & sitting.fixture_hits.keys()
         lent = set[int]().union(*(sitting.fixture_hits[name] for name in shared))
         elsewhere = self._elsewhere.union(
@@ -97,6 +100,7 @@ class Survey:
         return {
             "failure": message,
             "seconds": seconds,
+            "setup": max((self._setups[name] for name in shared), default=0.0),
             "hit": list(sitting.hits),
             "lent": list(lent - sitting.hits),
             "elsewhere": list(elsewhere),
@@ -107,4 +111,4 @@ class Survey:
 def _clocks() -> tuple[float, float]:
     """The time; and the part of it in which this process or its children had or wanted a core."""
     used = (resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return time.monotonic(), sum(u.ru_utime + u.ru_stime for u in used) + seconds_queued("self")
+    return now(), sum(u.ru_utime + u.ru_stime for u in used) + seconds_queued("self")
