@@ -1,6 +1,7 @@
 import json
 import shutil
 import subprocess
+import sys
 
 import pytest
 from conftest import REPOSITORY
@@ -220,6 +221,14 @@ def test_what_cannot_be_built_is_explained(project, source, variables, message):
     outcome = project.test("a.c", **variables)
     assert outcome.status == 2
     assert message in outcome.out + outcome.err
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+def test_a_full_temporary_folder_is_not_blamed_on_the_code(project):
+    project.write("a.c", "int f(void) { return 1; }")
+    small = "bwrap", "--dev-bind", "/", "/", "--size", "65536", "--tmpfs", project.temporary
+    outcome = project.test("a.c", command=[*small, sys.executable, "-m", "maest"])
+    assert (outcome.status, "No space left" in outcome.err + outcome.out) == (3, True)
 
 
 def test_a_machine_whose_cc_names_no_program_has_no_compiler(monkeypatch):

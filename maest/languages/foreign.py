@@ -84,7 +84,7 @@ class ForeignBench(BaseBench):
         request |= {"jobs": job.jobs, "compiles": not job.static}
         status, out, said = await self.run([sys.executable, "-m", "maest.languages.c"], request)
         if status:
-            raise MaestError(f"reading the C code failed:\n{said}")
+            raise MaestError(f"the C code could not be read and built: {said.strip()}")
         if "refusal" in (found := json.loads(out)):
             raise UsageError(found["refusal"])
         return dict(found["survey"])

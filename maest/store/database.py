@@ -40,7 +40,6 @@ _MIGRATIONS = (
     """,
     "CREATE TABLE knowledge (name TEXT PRIMARY KEY, data BLOB NOT NULL)",
 )
-SCHEMA_VERSION = len(_MIGRATIONS)
 
 
 def read_only_states() -> Path:

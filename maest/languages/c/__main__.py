@@ -39,4 +39,7 @@ def built(
 
 
 sys.setrecursionlimit(20_000)
-json.dump(built(**json.load(sys.stdin)), sys.stdout)
+try:
+    json.dump(built(**json.load(sys.stdin)), sys.stdout)
+except OSError as error:
+    sys.exit(f"{error.strerror}: {error.filename or 'the temporary folder (TMPDIR)'}")

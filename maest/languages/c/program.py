@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import ctypes
+import errno
 import functools
 import itertools
+import os
 import re
 import subprocess
 from dataclasses import dataclass, field
@@ -59,8 +61,18 @@ class Part:
 def run_compiler(*arguments: str | Path) -> str:
     """Gives its warnings."""
     command = [compiler(), "-fdiagnostics-color=never", *arguments]
-    done = subprocess.run(command, capture_output=True, encoding="utf-8", errors="replace")
+    done = subprocess.run(
+        command,
+        capture_output=True,
+        encoding="utf-8",
+        errors="replace",
+        # Its messages are read in English.
+        env=os.environ | {"LANGUAGE": "C"},
+    )
     if done.returncode:
+        for number in (errno.ENOSPC, errno.EDQUOT):
+            if os.strerror(number) in done.stderr:
+                raise OSError(number, os.strerror(number))
         raise CompileError(_complaint(done.stderr))
     return done.stderr
 
