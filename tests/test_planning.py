@@ -94,6 +94,14 @@ def test_turns_at_the_same_time_take_different_units():
     ]
 
 
+def test_turns_grow_until_they_outweigh_what_each_costs():
+    ledger = Ledger(survey_of(a=[0]))
+    assert ledger.sweep("laws", ["m.a"], 0.01).seconds == 0.01
+    for _ in range(20):
+        ledger.note_overhead(0.05)
+    assert 0.09 < ledger.sweep("laws", ["m.a"], 0.01).seconds <= 0.1
+
+
 def candidate(number, goals, rank=Rank.RICH, **fields):
     usual = {
         "case": encode([call("m:f", number)]),

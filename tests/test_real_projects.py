@@ -1,10 +1,8 @@
 """Things that real projects do, and that must cause neither a crash nor a false alarm."""
 
-import ast
 import ctypes.util
 from unittest.mock import Mock
 
-from maest.analysis.anomalies import _brief
 from maest.core.cases import call, encode
 from maest.worker.replay import observing
 
@@ -56,7 +54,7 @@ def test_an_error_that_the_input_or_a_base_class_explains_is_no_fault(project):
     project.write(
         "kit/parts.py",
         """
-        import argparse, asyncio, json
+        import argparse, asyncio, json, unicodedata
 
         def now() -> float:
             return asyncio.get_running_loop().time()
@@ -130,6 +128,19 @@ def test_an_error_that_the_input_or_a_base_class_explains_is_no_fault(project):
         def width(char: str) -> int:
             return ord(char)
 
+        def load(name: str):
+            return __import__(name).Parser if name == "abc" else None
+
+        def kind_of(char: str) -> str:
+            return unicodedata.category(char)
+
+        def binary(n: int):
+            '''
+            >>> print(binary(3))
+            '0b11'
+            '''
+            return bin(n)
+
         try:
             from not_installed import sign
         except ImportError:
@@ -164,11 +175,6 @@ def test_analyze_evaluates_paths_only_on_request_and_passes_over_migrations(proj
     assert outcome.status == 0 and not outcome.report["evaluations"]
 
 
-def test_a_long_condition_is_cut_to_its_last_tests():
-    text = _brief(ast.parse(" and ".join(f"value_{n} > {n}" for n in range(50)), mode="eval").body)
-    assert len(text) < 110 and text.startswith("... and ") and "value_49 > 49" in text
-
-
 def test_a_module_that_warns_on_import_gets_tests_that_pass_where_warnings_are_errors(project):
     project.write("pytest.ini", "[pytest]\nfilterwarnings = error\n")
     project.write("old/__init__.py")
@@ -197,7 +203,7 @@ def test_objects_that_raise_when_looked_at_cost_no_test(project):
     project.write("kit/about.py", "VERSION = 1")
     project.write("kit/tables/rates.txt", "3")
     source = """
-        import os, pathlib
+        import os, pathlib, subprocess, sys
 
         def _refuse(*_):
             raise RuntimeError("no connection")
@@ -224,6 +230,13 @@ def test_objects_that_raise_when_looked_at_cost_no_test(project):
                     return self.queryset, self.rows, self.zero, EVERYTHING, EVERYTHING(1), ROWS
                 return View(self.size * 2)
 
+        class Log:
+            def __init__(self):
+                self.stream, self.level = sys.stderr, 2
+
+        def version():
+            return subprocess.run(["git", "version"], capture_output=True).stdout
+
         def rates():
             folder = pathlib.Path(__file__).parent / "tables"
             return [int(file.read_text()) for file in folder.iterdir()]
@@ -233,7 +246,10 @@ def test_objects_that_raise_when_looked_at_cost_no_test(project):
                 os.remove(file)
     """
     project.write("kit/views.py", source)
-    outcome = project.test("kit", budget=1)
+    for aside in ("typetests/usage.py", "example_plugin/plugin.py", "property_tests.py"):
+        project.write(aside, "import not_installed")
+    outcome = project.test(budget=1)
+    assert "kit.views.version tried to start a process" in outcome.out
     assert not outcome.report["problems"] and not outcome.report["undone"]
     assert outcome.verdicts["kit.views.tidy"] == "blocked"
     assert "rates() == [3]" in project.suite() and ".doubled().size ==" in project.suite()

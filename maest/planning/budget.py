@@ -20,7 +20,7 @@ _CASE_LIMITS = (0.05, 0.25, 1.25)
 # missing, and with nothing missing, when faults may still lie on paths already covered.
 _PATIENCE_RUNS = (400_000, 25_000, 3_000)
 _PATIENCE_SECONDS = (20.0, 1.0, 0.3)
-_FAIR_TRIAL = 200
+_FAIR_TRIAL, _WORK_TO_OVERHEAD = 200, 2
 _MOST_BLOCKED, _MOST_DEATHS = 3000, 30
 # A unit that leads to changed code counts as if it lacked so many branches.
 _WANTED = 25
@@ -72,6 +72,7 @@ class Ledger:
         self._hazardous = {unit.name for unit in survey.units if unit.has_hazards}
         self._accounts = {name: _account(survey, name) for name in survey.unit}
         self._busy: set[str] = set()
+        self._shortest = _SHORTEST_TURN
         # Goals of private units with no known caller: any unit of the module may lead to them.
         self._strays: dict[str, list[int]] = defaultdict(list)
         self._module = {unit.name: unit.module for unit in survey.units}
@@ -100,6 +101,9 @@ class Ledger:
             and (account.is_wanted or unit in self._hazardous or self._missing(account.branches))
             and account.idle_seconds >= idle_seconds
         ]
+
+    def tried(self, units: Sequence[str]) -> list[str]:
+        return [unit for unit in units if self._accounts[unit].runs]
 
     def starved(self, units: Sequence[str]) -> list[str]:
         """Those that the search has had too little time for to say anything of them."""
@@ -176,7 +180,7 @@ class Ledger:
             cautious = account.stops["timed_out"] + account.stops["out_of_memory"] > 0
             limit = account.limit
             assignments.append(Assignment(unit=unit, share=share, limit=limit, cautious=cautious))
-        return Turn(tester, tuple(assignments), max(seconds, _SHORTEST_TURN))
+        return Turn(tester, tuple(assignments), max(seconds, self._shortest))
 
     def _missing(self, goals: list[int]) -> int:
         return sum(self.ranks[goal] > Rank.ILL_TYPED for goal in goals)
@@ -209,6 +213,11 @@ class Ledger:
     def _can_run(self, unit: str, seconds_left: float) -> bool:
         account = self._accounts[unit]
         return not account.slowness or 2 * account.limit < seconds_left
+
+    def note_overhead(self, seconds: float) -> None:
+        """What a turn took beside its work grows with the program, and turns must outweigh it."""
+        wanted = min(max(_WORK_TO_OVERHEAD * seconds, _SHORTEST_TURN), _LONGEST_TURN)
+        self._shortest += (wanted - self._shortest) / 4
 
     def settle(self, turn: Turn, efforts: Iterable[Effort], ranks: str | None) -> None:
         self._busy.difference_update(assignment.unit for assignment in turn.assignments)

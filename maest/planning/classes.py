@@ -18,7 +18,10 @@ def classes_of(calls: Mapping[str, Sequence[str]]) -> list[list[str]]:
 
 
 def _recursive_groups(calls: Mapping[str, Sequence[str]]) -> Iterator[list[str]]:
-    """Strongly connected components, callees first (Tarjan's algorithm, without recursion)."""
+    """Strongly connected components, callees first, by Tarjan's algorithm without recursion.
+
+    networkx has it, but importing that would lengthen every job.
+    """
     number: dict[str, int] = {}
     lowest: dict[str, int] = {}  # Only for units that are in no group yet.
     unplaced: list[str] = []

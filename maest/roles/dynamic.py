@@ -198,7 +198,8 @@ class DynamicTesting(Member):
         turn = _solver_turn(campaign, units, idle, (end - time.monotonic()) / 3)
         if turn and self._goes_on(campaign):
             await self._give(campaign, turn)
-        await self._sweep(campaign, units, end)
+        # They build on the search's cases, and in a large program it may not have got far.
+        await self._sweep(campaign, campaign.ledger.tried(units) if staff.claims else units, end)
 
     async def _fill(
         self, campaign: _Campaign, units: list[str], time_left: Callable[[], float]
@@ -233,11 +234,15 @@ class DynamicTesting(Member):
             seconds=turn.seconds,
             lanes=campaign.staff.lanes,
         )
+        start = time.monotonic()
         try:
-            await self._generate(campaign, turn, work)
+            gain = await self._generate(campaign, turn, work)
         except MaestError as error:
             campaign.failures.append(f"a turn of {turn.tester} was lost: {error}")
             campaign.ledger.settle(turn, (), None)
+        else:
+            spent = sum(effort.seconds for effort in gain.efforts)
+            campaign.ledger.note_overhead(time.monotonic() - start - spent)
 
     async def _generate(self, campaign: _Campaign, turn: Turn, work: Generate) -> Gain:
         gain = await self.delegate(

@@ -12,7 +12,7 @@ from ...core.cases import is_name
 from ...ontology.program import Module, Problem
 from ...store.files import is_written_by_maest
 
-_TESTS = re.compile(r"test_.*\.py|.*_test\.py|tests?\.py|conftest\.py|tests?")
+_TESTS = re.compile(r"test_.*\.py|.*_tests?\.py|tests?\.py|conftest\.py|tests?")
 _NOT_CODE = {"__pycache__", "node_modules", "site-packages", "__main__.py"}
 # Left out only beside a project's packages; within one, these are ordinary names.
 _PROJECT_FURNITURE = {
@@ -20,6 +20,10 @@ _PROJECT_FURNITURE = {
     *("build", "dist"),
 }
 _NOT_THE_PRODUCT = {"docs", "doc", "examples", "example", "bench", "benchmarks", "scripts", "tools"}
+# Left out at the top of a project that has other code, unless it is a package.
+_BESIDE_THE_PRODUCT = re.compile(
+    r"(example|sample|demo|fuzz|perf)s?([_-].*)?|.*tests|bin|ci|packaging"
+)
 _MOST_TEST_FILES = 500
 _RELATIVE_IMPORT = re.compile(rb"^\s*from \.", re.MULTILINE)
 
@@ -158,8 +162,15 @@ def project_sources(root: Path) -> Iterator[Path]:
     """The packages and modules in `src/`, or else those at the top of the project."""
     top = _roots_of(root)[0]
     is_package = (top / "__init__.py").exists()
-    for place in _children(top):
-        if is_package or place.name not in _NOT_THE_PRODUCT:
+    places = _children(top)
+    has_others = any(place.is_file() or (place / "__init__.py").exists() for place in places)
+    for place in places:
+        is_aside = (
+            has_others
+            and not (place / "__init__.py").exists()
+            and _BESIDE_THE_PRODUCT.fullmatch(place.name)
+        )
+        if is_package or not (is_aside or place.name in _NOT_THE_PRODUCT):
             yield from _sources(place)
 
 

@@ -91,7 +91,7 @@ class Guard:
         find_libraries_without_ldconfig()
         sys.addaudithook(audit)
         watch_file_tests(self._test)
-        sys.stdin = _Input(self)
+        sys.stdin = Input(self)
         sys.stdout = sys.stderr = self.output
 
     def enter_empty_folder(self) -> None:
@@ -137,6 +137,10 @@ class Guard:
 
     def _descriptor(self, number: int) -> None:
         if not self.importing and not is_within(_resolved(number), {self._folder}):
+            # subprocess opens its pipes before it says what they are for.
+            frames = traceback.walk_stack(sys._getframe())
+            if any(frame.f_globals.get("__name__") == "subprocess" for frame, _ in frames):
+                self.refuse("start a process")
             self.refuse("use a file descriptor that it did not open")
 
     def may_read(self, path: str) -> bool:
@@ -216,7 +220,7 @@ class Guard:
             self.refuse(f"change the whole process ({event})")
 
 
-class _Input(io.TextIOBase):
+class Input(io.TextIOBase):
     def __init__(self, guard: Guard) -> None:
         self._guard = guard
 
@@ -227,7 +231,7 @@ class _Input(io.TextIOBase):
         self.read()
 
     @property
-    def buffer(self) -> _Input:
+    def buffer(self) -> Input:
         return self
 
 

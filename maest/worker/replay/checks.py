@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from ...core.cases import Node, Steps, Value, call, encode, is_name, ref, refs_in, walk
+from ..confinement.guard import Input, Output
 from ..judging.comparing import fingerprint, state_of
 from ..program.literals import NotLiteral, literal
 from ..program.naming import is_private, name_of
@@ -48,6 +49,8 @@ class Checks:
         return checks
 
     def of_object(self, subject: Node, value: Any, depth: int = 0) -> list[Check]:
+        if type(value) in (Output, Input):  # Under pytest, the standard streams are others.
+            return []
         checks = self.of_plain(subject, value)
         if checks and checks[0].relation == "equals":
             return checks

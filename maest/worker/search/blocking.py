@@ -11,6 +11,9 @@ from ..running import failed_nodes, own_traces
 
 def outward_call(lab: Lab, error: BaseException) -> str:
     """As the module that makes the call names it; empty if it is not by a global name."""
+    # The code may have answered the refusal with an error of its own.
+    while not isinstance(error, PermissionError) and error.__context__:
+        error = error.__context__
     for trace in own_traces(error, lab.trials.packages)[-1:]:
         frame = trace.tb_frame
         nearby = lab.nodes_at(frame.f_code.co_filename, trace.tb_lineno)

@@ -164,6 +164,9 @@ class Turn:
 
         if quarry := self.request["quarry"]:
             self._hunt = Hunt(campaign, self._hunted(), quarry)
+        if self._forked == 1:
+            # In a large program, getting this far may take longer than the turn.
+            self._deadline = time.monotonic() + self.request["seconds"]
         values, offered = campaign.values, {*self.request["examples_taken"], *self._examples_taken}
         for position, assignment in enumerate(self._waiting):
             left = self._deadline - time.monotonic()
