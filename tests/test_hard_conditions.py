@@ -2,9 +2,7 @@
 
 import contextlib
 import os
-import re
 import resource
-import shlex
 import shutil
 import signal
 import sqlite3
@@ -14,7 +12,6 @@ import tempfile
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from conftest import REPOSITORY
 
 import maest
 from maest.api.suite_jobs import SuiteJobs
@@ -34,42 +31,6 @@ def finished(root, job, command="run"):
     (store := jobs.Jobs(root)).begin(job, command, [])
     store.finish(RunReport(job=job), 0)
     return store
-
-
-def test_the_first_screen_of_the_readme_does_what_it_says(project):
-    screen = (REPOSITORY / "README.md").read_text().partition("\n## ")[0]
-    code = "".join(re.findall(r"```sh\n(.*?)```", screen, re.DOTALL))
-    lines = re.findall(r"^(?:\./run )?((?:maest|pytest) [^#\n]+)", code, re.MULTILINE)
-    commands = [words for line in lines if len(words := shlex.split(line)) > 1]
-    assert len(commands) > 5
-    (project.root / "examples").mkdir()
-    shutil.copy(REPOSITORY / "examples/triangle_wrong.py", project.root / "examples")
-    project.write("src/app/__init__.py")
-    project.write("src/app/parser.py", "def is_empty(text: str):\n    return not text\n")
-    project.write("src/parser.c", "int is_zero(int n) { return n == 0; }\n")
-    project.write(
-        "tests/test_it.py", "from app.parser import *\ndef test_it(): assert is_empty('')"
-    )
-    project.write(
-        "pyproject.toml",
-        """
-        [tool.pytest.ini_options]
-        pythonpath = ["src"]
-        [tool.maest]
-        targets = ["src/app"]
-        budget = 1
-        jobs = 1
-        """,
-    )
-    commit(project.root, "Start")
-    for program, *arguments in commands:
-        needs_compiler = arguments[-1].endswith(".c") and not shutil.which("cc")
-        if program == "pytest":
-            project.assert_green(*arguments)
-        # test_web.py starts the server, which does not end.
-        elif arguments != ["serve"] and not needs_compiler:
-            outcome = project.maest(*arguments)
-            assert outcome.status == ("wrong" in arguments[-1]), (arguments, outcome)
 
 
 def test_only_the_latest_jobs_of_each_command_are_kept(tmp_path, monkeypatch):

@@ -20,7 +20,7 @@ _LOCAL_JOBS = "test", "run", "mutate", "analyze", "risk"
 _STORING = "test", "run", "mutate", "record"
 
 
-def _options(arguments: list[str]) -> argparse.Namespace:
+def options_of(arguments: list[str]) -> argparse.Namespace:
     parser = make_parser()
     runs_pytest = arguments[:1] in (["run"], ["mutate"])
     split = arguments.index("--") if runs_pytest and "--" in arguments else len(arguments)
@@ -44,7 +44,7 @@ def _options(arguments: list[str]) -> argparse.Namespace:
 
 
 def main(arguments: Sequence[str]) -> int:
-    options = _options(list(arguments))
+    options = options_of(list(arguments))
     try:
         from ..store.scratch import own_scratch
         from . import cluster_commands, commands, outputs
