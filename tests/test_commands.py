@@ -1,7 +1,13 @@
 import shutil
+import signal
 
 import pytest
 from conftest import REPOSITORY
+
+from maest.core.cases import Node
+from maest.worker.foreign.commands import Commands
+from maest.worker.foreign.described import Command
+from maest.worker.foreign.launching import Launcher
 
 
 @pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
@@ -45,3 +51,18 @@ def test_a_wrong_description_is_explained(project, entry, message):
     project.write("spec.py", f"COMMANDS = {{'it': {entry}}}")
     outcome = project.test("--spec", "spec.py")
     assert (outcome.status, message in outcome.err) == (2, True)
+
+
+def test_output_with_carriage_returns_makes_a_test_that_passes(project):
+    project.write("spec.py", r'COMMANDS = {"two": {"command": ["printf", "a\r\nb"]}}')
+    assert project.test("--spec", "spec.py", budget=0.5).status == 0
+    assert "a\\r\\nb" in project.suite().partition("assert")[2]
+    project.assert_green()
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGRTMIN + 1])
+def test_death_by_any_signal_is_a_crash(tmp_path, number):
+    (file := tmp_path / "spec.py").touch()
+    command = Command(str(file), "it", {"command": ["sh", "-c", f"kill -{number:d} $$"]}, ".")
+    subject = Commands([command], Launcher(str(tmp_path), enforced=False))
+    assert subject.run((Node("call", command.name, ()),)).breach.headline == "crashes"

@@ -21,10 +21,11 @@ ROOT = Path(__file__).resolve().parent / {root!r}
 
 
 def run(words, stdin=""):
-    return subprocess.run(
-        words, input=stdin, cwd=ROOT, capture_output=True, encoding="utf-8", errors="replace",
-        timeout=60, check=False
+    done = subprocess.run(
+        words, input=stdin.encode(), cwd=ROOT, capture_output=True, timeout=60, check=False
     )
+    done.stdout = done.stdout.decode(errors="replace")  # Text mode would change line endings.
+    return done
 '''
 
 

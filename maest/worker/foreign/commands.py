@@ -23,6 +23,7 @@ from .values import Values
 
 # A command has no branches to see, so its goals are its kinds of output.
 GOALS = 16
+_SIGNALS = {known.value: known.name for known in signal.Signals}
 _BLOCKED = re.compile(r"Permission denied|Operation not permitted|EACCES|EPERM")
 
 
@@ -126,7 +127,7 @@ class Commands:
                 stop=("blocked", f"do what it may not: {printable(ending.complaint, 100)}")
             )
         if ending.status < 0:
-            name = signal.Signals(-ending.status).name
+            name = _SIGNALS.get(-ending.status, f"signal {-ending.status}")
             return breach(
                 "specification", "crash", "crashes", "an exit status", name, "done.returncode >= 0"
             )

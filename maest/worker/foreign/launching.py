@@ -9,6 +9,7 @@ import signal
 import subprocess
 import tempfile
 import threading
+import time
 from typing import NamedTuple
 
 from ..confinement import kernel, seccomp
@@ -54,6 +55,7 @@ class Launcher(NamedTuple):
                 )
             except OSError as error:
                 return Ending(126, "", f"{words[0]}: {error.strerror}")
+            deadline = time.monotonic() + seconds
             # `wait` with a timeout would poll.
             (timer := threading.Timer(seconds, _end, [process.pid])).start()
             os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
@@ -64,7 +66,8 @@ class Launcher(NamedTuple):
             stdout, stderr = (
                 os.pread(f.fileno(), 1 << 20, 0).decode(errors="replace") for f in (out, said)
             )
-        return Ending(None if status == -signal.SIGKILL else status, stdout, stderr)
+        was_stopped = status == -signal.SIGKILL and time.monotonic() >= deadline
+        return Ending(None if was_stopped else status, stdout, stderr)
 
     def _confine(self) -> None:
         kernel.die_with_parent()
