@@ -169,12 +169,28 @@ def test_a_string_with_a_header_before_it_is_made_and_freed_by_its_own_functions
     assert_green(project, outcome)
 
 
+def test_a_file_that_cannot_be_read_does_not_stop_the_others(tmp_path):
+    (tmp_path / "a.c").symlink_to("gone.c")
+    (tmp_path / "b.c").write_text("int g(void);\nint f(void) { return g(); }")
+    program = Program(Project(tmp_path, [], [], tmp_path), tmp_path)
+    assert program.problems == [(str(tmp_path / "a.c"), "it cannot be read")]
+    assert [found.name for found in program.definitions] == ["f"]
+
+
 def test_the_functions_in_a_librarys_headers_are_no_targets(project, tmp_path):
     (tmp_path / "far.h").write_text("static inline int far(int n) { return n; }")
     project.write("inc/near.h", "static inline int near(int n) { return n; }")
     file = project.write("a.c", '#include "far.h"\n#include "near.h"\nint f(void) { return 1; }')
     program = Program(Project(file.parent, ["a.c"], [f"-I{tmp_path}"], file.parent), tmp_path)
     assert [found.name for found in program.definitions if found.is_chosen] == ["near", "f"]
+
+
+def test_generated_code_is_placed_in_its_own_file_whatever_its_line_directives_say(project):
+    project.write("src/limit.h", "#define LIMIT 7")
+    source = '#include "limit.h"\n#line 90 "gone.y"\nint f(int n) { return 1 / (n == LIMIT); }'
+    file = project.write("src/a.c", source)
+    [fault] = project.test("src/a.c", budget=1).report["faults"]
+    assert (fault["unit"], fault["file"], fault["line"]) == ("a.f", str(file), 3)
 
 
 def test_the_other_version_is_built_with_the_present_flags(project):

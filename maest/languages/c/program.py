@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import ctypes
 import errno
 import functools
@@ -21,6 +22,7 @@ from .usage import Usage, spread
 
 # The program's own `main` is no unit, and must not be the driver's.
 RENAMED = ("-Dmain=tested_main",)
+_LINE_DIRECTIVE = re.compile(rb'(?m)^[ \t]*#[ \t]*(line +\d+( +"[^"\n]*")?|\d+ +"[^"\n]*"[ \d]*)')
 
 
 class CompileError(Exception):
@@ -97,6 +99,16 @@ def _complaint(said: str) -> str:
     return f"it does not compile: {printable(first, 600)}"
 
 
+def _unmoved(file: Path, beside: Path) -> list[str | Path]:
+    """What to compile so that all code is placed in the file itself, whatever `#line` says."""
+    text, count = _LINE_DIRECTIVE.subn(b"", file.read_bytes().removeprefix(codecs.BOM_UTF8))
+    if not count:
+        return [file]
+    name = re.sub(rb'["\\]', rb"\\\g<0>", os.fsencode(file))
+    (copy := beside.with_suffix(".source")).write_bytes(b'#line 1 "%s"\n%s' % (name, text))
+    return ["-iquote", file.parent, copy]
+
+
 class Program:
     def __init__(self, project: Project, folder: Path) -> None:
         self.project, self.parts = project, list[Part]()
@@ -119,7 +131,7 @@ class Program:
     def _read(self, source: Source) -> Part:
         path = self._folder / f"{len(self.parts)}.i"
         flags = *(flag for flag in source.flags if flag[:2] not in ("-l", "-L")), "-UNDEBUG"
-        run_compiler("-xc", "-E", "-w", *flags, *RENAMED, source.file, "-o", path)
+        run_compiler("-xc", "-E", "-w", *flags, *RENAMED, *_unmoved(source.file, path), "-o", path)
         run_compiler(
             "-fsyntax-only", "-w", *(f for f in flags if f[:2] in ("-s", "-f", "-m")), path
         )

@@ -162,6 +162,9 @@ class Project:
                 (target, "it has no C files" if path.exists() else "no such file or folder")
             )
         for file in files:
+            if not os.access(file, os.R_OK):
+                self.problems.append((str(file), "it cannot be read"))
+                continue
             known = self.sources.get(file)
             only = (
                 ()
@@ -196,7 +199,8 @@ class Project:
             [*self._known, *(file for f in folders for file in product_files(f))]
         )
         found = []
-        for file in (file for file in others if file not in self.sources and file.is_file()):
+        readable = (file for file in others if file.is_file() and os.access(file, os.R_OK))
+        for file in (file for file in readable if file not in self.sources):
             if (
                 defined := {match[1] for match in definition.finditer(file.read_text("latin-1"))}
                 & names
