@@ -11,7 +11,7 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from ..cluster.archives import module_name, plain_name, program_files
-from ..cluster.copies import read_bundle
+from ..cluster.copies import folders_of, read_bundle
 from ..cluster.environments import Interpreter
 from ..cluster.packing import Packed
 from ..core.errors import UsageError
@@ -68,8 +68,9 @@ def job_of(
             "packages": packages,
         }
     )
+    for folder in ("", *sorted(folders_of(files))):
+        (root / folder).mkdir(exist_ok=True)
     for name, data in files.items():
-        (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).write_bytes(data)
 
     own = project_settings(root).get("spec", [])

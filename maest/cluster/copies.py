@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import os
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -27,18 +27,24 @@ def read_bundle(data: bytes | Mapping[str, object]) -> Bundle:
         raise UsageError(f"the project's bundle is refused: {printable(cause)}") from None
 
 
+def folders_of(names: Iterable[str]) -> set[str]:
+    """All that lie above these relative paths."""
+    nearest = {name.rpartition("/")[0] for name in names} - {""}
+    return nearest | folders_of(nearest) if nearest else nearest
+
+
 def synchronise(
     folder: Path, files: Mapping[str, File], links: Mapping[str, str], blobs: Blobs
 ) -> None:
     """Whatever an earlier job left is removed first, so that no link of its making is followed."""
     folder.mkdir(parents=True, exist_ok=True)
-    parents = {str(parent) for name in (*files, *links) for parent in Path(name).parents}
+    parents = folders_of([*files, *links])
     intact = _sweep(folder, "", files, parents)
-    for name in (*files, *links):
-        if name in intact:
-            continue
+    missing = [name for name in (*files, *links) if name not in intact]
+    for parent in sorted(folders_of(missing)):
+        (folder / parent).mkdir(exist_ok=True)
+    for name in missing:
         path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
         if name in links:
             path.symlink_to(links[name])
             continue
@@ -79,4 +85,5 @@ def _sweep(folder: Path, prefix: str, files: Mapping[str, File], parents: set[st
 def _is(entry: os.DirEntry[str], file: File) -> bool:
     if entry.stat().st_mode & 0o777 != (0o755 if file.is_executable else 0o644):
         return False
-    return hashlib.sha256(Path(entry.path).read_bytes()).hexdigest() == file.digest
+    with open(entry, "rb") as opened:
+        return hashlib.sha256(opened.read()).hexdigest() == file.digest

@@ -16,6 +16,7 @@ from ..ontology.bundles import MOST_FILES, Bundle, File, check_inside
 from ..ontology.transfer import LARGEST_CONTENT
 from ..sandbox.policy import is_secret
 from ..sandbox.snapshots import CLUTTER
+from .copies import folders_of
 from .environments import Interpreter
 from .profiles import HEADING
 
@@ -69,9 +70,10 @@ def pack(root: Path, interpreter: Interpreter, also: Sequence[Path], env: Sequen
         sources[digest := hashlib.sha256(data).hexdigest()] = path
         return File(digest, os.access(path, os.X_OK))
 
+    linked = {name for name in folders_of(listed) if (root / name).resolve() != root / name}
     for name in filter(_can_travel, listed):
         path = root / name
-        if name not in named and (path.is_symlink() or path.parent.resolve() != path.parent):
+        if name not in named and (path.is_symlink() or os.path.dirname(name) in linked):
             if path.is_symlink() and path.resolve().is_relative_to(root):
                 links[name] = os.path.relpath(path.resolve(), path.parent)
             elif root / name not in also:
@@ -126,9 +128,8 @@ def _chosen(root: Path, named: set[str]) -> tuple[list[str], list[str]]:
 def _ignored_in_packages(root: Path, known: set[str]) -> Iterator[tuple[str, list[str]]]:
     """By folder, what else is there. Unlike most that git ignores, it may well be needed."""
     packages = tuple(n.removesuffix("__init__.py") for n in known if n.endswith("/__init__.py"))
-    parents = {parent for name in known for parent in Path(name).parents}
-    known = known | set(map(str, parents))
-    for folder in sorted(str(parent) for parent in parents if f"{parent}/".startswith(packages)):
+    known = known | (parents := folders_of(known))
+    for folder in sorted(parent for parent in parents if f"{parent}/".startswith(packages)):
         names = sorted(path.name for path in (root / folder).glob("[!.]*"))
         paths = {name: f"{folder}/{name}" for name in names}
         yield folder, [n for n, p in paths.items() if p not in known and not is_clutter(f"{p}/")]
@@ -226,7 +227,7 @@ def _listing(folder: Path, prefix: str = "") -> Iterator[tuple[str, bool]]:
     for name, is_tracked in names.items():
         if is_clutter(name) or name.startswith(environments):
             continue
-        if (folder / name).is_dir() and not (folder / name).is_symlink():
+        if os.path.isdir(path := f"{folder}/{name}") and not os.path.islink(path):
             yield from _listing(folder / name, f"{prefix}{name}/")
         else:
             yield prefix + name, is_tracked
