@@ -11,6 +11,8 @@ def test_lazy_objects_migrations_and_probes_of_the_machine_are_no_obstacle(proje
     project.write("shop/__init__.py")
     project.write("shop/migrations/0001_initial.py", "def forwards(): pass")
     project.write("shop/models.py", "from django.conf import settings\nRATE = settings.RATE")
+    project.write("shop/rates.py", "from django.conf import settings\ndef rate(): settings.RATE")
+    project.write("shop/use.py", "from .rates import rate\ndef one(): return 1 or rate()")
     project.write("shop/starts.py", "import os\ntry: os.system('true')\nexcept OSError: pass")
     project.write(
         "shop/core.py",
@@ -43,8 +45,11 @@ def test_lazy_objects_migrations_and_probes_of_the_machine_are_no_obstacle(proje
                 return n
         """,
     )
+    outcome = project.test("shop/use.py", budget=0.1)
+    assert outcome.status == 0, outcome.out
     outcome = project.test("shop", budget=0.5)
     assert outcome.verdicts["shop.core.Cart.total"] == "passed"
+    assert outcome.verdicts["shop.rates.rate"] == "blocked"
     assert "0001" not in outcome.out and "DJANGO_SETTINGS_MODULE" in outcome.out
     assert "shop.starts: importing it tries to start a process" in outcome.out
 
@@ -234,6 +239,10 @@ def test_objects_that_raise_when_looked_at_cost_no_test(project):
             def __init__(self):
                 self.stream, self.level = sys.stderr, 2
 
+        class Empty:
+            def __next__(self):
+                raise StopIteration
+
         def version():
             return subprocess.run(["git", "version"], capture_output=True).stdout
 
@@ -252,6 +261,7 @@ def test_objects_that_raise_when_looked_at_cost_no_test(project):
     assert "kit.views.version tried to start a process" in outcome.out
     assert not outcome.report["problems"] and not outcome.report["undone"]
     assert outcome.verdicts["kit.views.tidy"] == "blocked"
+    assert "pytest.raises(StopIteration)" in project.suite()
     assert "rates() == [3]" in project.suite() and ".doubled().size ==" in project.suite()
     project.assert_green()
 

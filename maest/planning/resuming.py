@@ -74,6 +74,7 @@ def corpus_after(
     )
     # A caller of a faulty unit has its verdict only from a search with the stub.
     stubbed = {case.entry for case in cases if case.stubs}
-    digests = {unit.name: unit.digest for unit in survey.units if unit.name not in stubbed}
+    unsettled = stubbed | {stop.unit for stop in found.incidents if stop.kind == "lost"}
+    digests = {unit.name: unit.digest for unit in survey.units if unit.name not in unsettled}
     details = {"settings": settings_of(job, survey), "budget": budget, "digests": digests}
     return found.model_copy(update=details | {"cases": cases})

@@ -122,6 +122,8 @@ def _stopped(report: Report) -> Iterator[Line]:
             yield f"  So did {listed([stop.unit for stop in others])}", ""
     if more := sum(map(len, list(causes.values())[_MOST_STOPS:])):
         yield f"  and {more} more, which --json lists", ""
+    if any(stop.detail.startswith("read ") for stop in stops):
+        yield "  To let calls read a file or a folder, name it with --read", ""
     if limited := sorted({stop.unit for stop in report.stopped if stop not in stops}):
         yield f"Some calls timed out or ran out of memory in {listed(limited)}", ""
 

@@ -18,7 +18,14 @@ def settings_module(root: Path) -> str:
             (root / n, _FOR_PYTEST)
             for n in ("pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
         ),
-        *((f, _IN_A_SCRIPT) for f in (root / "manage.py", *sorted(root.glob("[!.]*/manage.py")))),
+        *(
+            (f, _IN_A_SCRIPT)
+            for f in (
+                root / "manage.py",
+                *sorted(root.glob("[!.]*/manage.py")),
+                root / "runtests.py",
+            )
+        ),
     ]
     found = (
         match[1]

@@ -1,23 +1,36 @@
-"""Keeps generated calls from Django's databases, at the point where pytest-django keeps tests."""
+"""Keeps generated calls from the parts of Django that the written tests would not have alike."""
 
 from __future__ import annotations
 
 import functools
-import importlib
+import os
+import pkgutil
+import sys
 from typing import Any
 
 from .guard import Guard
 
+_VARIABLE = "DJANGO_SETTINGS_MODULE"
+
+
+def restrict_django(guard: Guard) -> None:
+    """The project's own tests, and imports, still get whatever the kernel allows."""
+    if "django.db" in sys.modules:
+        # Where pytest-django refuses it.
+        place = "django.db.backends.base.base:BaseDatabaseWrapper"
+        _refuse(guard, place, "ensure_connection", "use Django's database")
+    if "django.conf" in sys.modules and _VARIABLE not in os.environ:
+        action = f"use Django's settings, which need {_VARIABLE}"
+        _refuse(guard, "django.conf:LazySettings", "_setup", action)
+
 
 @functools.cache
-def forbid_database(guard: Guard) -> None:
-    """The project's own tests, and imports, still get whatever the kernel allows."""
-    wrapper = importlib.import_module("django.db.backends.base.base").BaseDatabaseWrapper
-    connect = wrapper.ensure_connection
+def _refuse(guard: Guard, place: str, name: str, action: str) -> None:
+    method = getattr(cls := pkgutil.resolve_name(place), name)
 
-    def ensure_connection(self: Any) -> None:
+    def guarded(*args: Any) -> Any:
         if guard.watching and not guard.importing:
-            guard.refuse("use Django's database")
-        connect(self)
+            guard.refuse(action)
+        return method(*args)
 
-    wrapper.ensure_connection = ensure_connection
+    setattr(cls, name, guarded)

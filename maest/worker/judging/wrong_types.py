@@ -10,6 +10,7 @@ from ...core.cases import places
 from . import inheritance, inputs
 from .failures import Failure, Verdict
 
+_HALF_MOMENTS = ("datetime:date", "datetime:time")
 _WRONG_CALL = re.compile(r"\(\) (missing \d|takes (\d|no|from)|got (an unexpected|multiple))")
 
 
@@ -41,6 +42,9 @@ def on_type(failure: Failure) -> Verdict:
         return 0, "the line fails whatever the input"
     if name and _was_made_with(failure, type(owner)):
         return failure.doubt(f"an object made with a {type(owner).__name__} may not be for this")
+    is_half = any(getattr(value, "name", "") in _HALF_MOMENTS for value in failure.given)
+    if is_half and failure.steps[1:] and re.search(r"datetime\.|replace\(", failure.message):
+        return failure.doubt("the object may be for both a date and a time")
     catalog = failure.lab.catalog
     is_own = type(owner) in catalog.classes
     if name and is_own and inheritance.has_framework_base(type(owner), catalog):

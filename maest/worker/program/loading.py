@@ -19,7 +19,7 @@ from typing import Any
 
 from ...core.errors import NEEDS_DJANGO
 from ...core.text import printable
-from ..confinement.django import forbid_database
+from ..confinement.django import restrict_django
 from ..confinement.guard import Guard
 from .probes import Probes
 from .proxies import held_by
@@ -108,8 +108,7 @@ class Loader:
         """Why the module cannot be tested; empty if it can."""
         if name not in self._problems:
             self._import(name)
-        if "django.db" in sys.modules:
-            forbid_database(self.guard)
+        restrict_django(self.guard)
         if name not in self._problems:
             self.loaded.append(name)
         return self._problems.get(name, "")
@@ -184,6 +183,8 @@ def explain(error: BaseException) -> str:
     hint = ""
     if isinstance(error, KeyError) and "environ" in "".join(traceback.format_exception(error)):
         hint = f"; if that is an environment variable, pass it with --env {error.args[0]}"
+    if isinstance(error, PermissionError) and "blocked an attempt to read" in str(error):
+        hint = "; if that is safe, allow it with --read"
     if type(error).__name__ in ("AppRegistryNotReady", "ImproperlyConfigured") and re.search(
         "settings are not configured|aren't loaded yet", str(error)
     ):

@@ -93,6 +93,9 @@ def _decorates(function: Any) -> bool:
 def _likeness(value: Any, parameter: Parameter, declared: Fit) -> Fit:
     if declared is Fit.NO or (declared is Fit.MAYBE and _is_mixed(value)):
         return Fit.NO
+    # `AnyStr` is one or the other throughout.
+    if type(value) is list and {str, bytes} <= set(map(type, value)):
+        return Fit.NO
     if parameter.declared is not ANY:
         options = parameter.declared.parts if parameter.declared.kind == "union" else ()
         return declared if _is_like(value, [*options, parameter.declared]) else Fit.NO

@@ -107,21 +107,23 @@ class Checks:
         return expected
 
 
-def observed(
+def observe(
     run: Run,
     steps: Steps,
     checks: Checks,
+    found: list[tuple[int, Check]],
     before_last: Callable[[], object] | None = None,
     after_last: Callable[[set[int]], object] | None = None,
-) -> Iterator[tuple[int, Check]]:
-    """Runs a case, and gives each check with the step that it follows.
+) -> None:
+    """Runs a case, and adds to `found` each check with the step that it follows.
 
+    It is no generator, which would turn a step's StopIteration into a RuntimeError.
     `after_last` is told the steps whose values are checked no more.
     """
     last = len(steps) - 1
     for index, step in enumerate(steps[:-1]):
         run.step(step)
-        yield from ((index, check) for check in checks.of_plain(ref(index), run.results[index]))
+        found += ((index, check) for check in checks.of_plain(ref(index), run.results[index]))
     if before_last:
         before_last()
     before = {index: fingerprint(run.results[index]) for index in refs_in(steps[last])}
@@ -140,7 +142,7 @@ def observed(
     if after_last:
         after_last(set(range(last)) - set(changed))
     for index in [last, *changed]:
-        yield from ((last, check) for check in checks.of_object(ref(index), run.results[index]))
+        found += ((last, check) for check in checks.of_object(ref(index), run.results[index]))
 
 
 def _views(subject: Node, value: Any) -> Iterator[tuple[Node, Any]]:

@@ -30,7 +30,7 @@ from ..confinement.monitor import Monitor
 from ..forks import Channel, Forks
 from ..running import Run, is_deliberate, message_of, origin, patches
 from ..specification.libraries import is_violation
-from .checks import Check, Checks, exception_name, observed
+from .checks import Check, Checks, exception_name, observe
 from .surroundings import Surroundings
 
 if TYPE_CHECKING:
@@ -218,8 +218,7 @@ class Observer:
 
         begin = self._contracts.reset if self._contracts else None
         try:
-            for check in observed(run, steps, self._checks, begin, settle):
-                found.append(check)
+            observe(run, steps, self._checks, found, begin, settle)
         except BaseException as error:
             if len(run.results) != len(steps) - 1 or _is_ours(error) or is_violation(error):
                 return {"outcome": "unstable"}

@@ -80,7 +80,7 @@ class Constants:
             codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
             for value in (*code.co_consts, *map(function.__globals__.get, code.co_names)):
                 if value is not function.__doc__ and not (
-                    isinstance(value, str) and value.count(" ") > 2
+                    type(value) is str and value.count(" ") > 2
                 ):
                     self._add(value)
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ...core.cases import Node, Steps, call, encode, is_name, ref
 from ..judging.comparing import Comparison, fingerprint
 from ..mutants.variants import Variant
-from ..replay.checks import Checks, observed
+from ..replay.checks import Checks, observe
 from ..running import Run, is_deliberate
 from .mutation import MOST_STEPS
 from .trials import Trials
@@ -63,7 +63,7 @@ class Contrast:
     ) -> tuple[set[Any], set[tuple[str, str]]]:
         """Without a mutant, what a test asserts; with one, all that would hold. Then the asides."""
         found: list[Any] = []
-        seen = self._run(lambda run: found.extend(observed(run, steps, self._checks)), variant)
+        seen = self._run(lambda run: observe(run, steps, self._checks, found), variant)
         if seen.error:
             classes = type(seen.error).__mro__[: None if variant else 1]
             return {(len(seen.results), cls.__name__) for cls in classes}, set(seen.asides)
