@@ -418,3 +418,12 @@ def test_the_library_runs_a_suite_too(project):
     report = maest.run("-k", "yes", root=project.root, python=sys.executable)
     assert ([test.id for test in report.tests], report.exit_status) == (["test_it.py::test_yes"], 0)
     assert report.job in project.maest("report").out
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full")
+def test_output_to_a_full_disk_is_named_without_a_traceback(project):
+    project.write("test_it.py", "def test_it(): pass")
+    command = "sh", "-c", '"$0" -m maest "$@" > /dev/full', sys.executable
+    outcome = project.maest("run", command=command)
+    assert outcome.status == 3
+    assert "pytest cannot write its output: No space left on device" in outcome.err

@@ -7,6 +7,8 @@ matched by their ids. The first request, `collect`, starts pytest.
 from __future__ import annotations
 
 import atexit
+import contextlib
+import errno
 import gc
 import json
 import os
@@ -81,6 +83,12 @@ def serve() -> None:
         sys.stdout.flush()
     except BrokenPipeError:
         os._exit(141)  # Nobody reads the output any more.
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        with contextlib.suppress(OSError):
+            print(f"pytest cannot write its output: {error.strerror}", file=sys.stderr, flush=True)
+        os._exit(3)
     control.send(plugin.awaiting, {"status": status, "errors": plugin.errors})
     # Exit handlers still run, but freeing a large suite's objects would take a second.
     gc.freeze()
