@@ -140,3 +140,26 @@ def test_learned_weights_beat_fixed_ones_where_the_default_rules_mislead(tmp_pat
         return sum(bugs[3, int(found.module[3:])] for found in modules[:40])
 
     assert faults_in_the_riskiest(True) > faults_in_the_riskiest(False) + 5
+
+
+@pytest.mark.parametrize("by_number", [False, True], ids=["by name", "as once stored"])
+def test_forgetting_some_agents_changes_nothing_for_the_others(by_number):
+    agents = TestCaseAgents(DEFAULT_RULES)
+    agents.roster.enrol(["a.py::gone"])
+    for number in range(12):
+        run(agents, np.arange(12) == number % 2)
+    agents.common["finds"] = {"app.py": {"a.py::gone": 1, TESTS[0]: 2}}
+    before, saved = weights(agents, *TESTS), agents.swarm.saved()
+    sampled = [agents.roster.names[int(n)] for n in agents.experience.notes["agent"]]
+    names, genes = saved["genes"]["agent"]
+    if by_number:
+        saved["genes"]["agent"] = agents.roster.enrol(names).tolist(), genes
+        agents = TestCaseAgents(DEFAULT_RULES, agents.memory(), saved)
+
+    assert agents.keep_only(TESTS)
+    assert sorted(agents.roster.names) == sorted(TESTS)
+    assert agents.finds_in("app.py") == {TESTS[0]: 2}
+    assert [agents.roster.names[int(n)] for n in agents.experience.notes["agent"]] == sampled
+    # The GA may store what it learned from the agents as they were numbered before.
+    woken = agents if by_number else TestCaseAgents(DEFAULT_RULES, agents.memory(), saved)
+    assert (weights(woken, *TESTS) == before).all()

@@ -104,3 +104,16 @@ def test_a_failure_from_another_runner_goes_first_in_the_next_run(project):
         "failed last time",
     )
     assert second["reason"] == "nothing is known of what it depends on"
+
+
+def test_ids_that_differ_in_every_run_do_not_pile_up(project):
+    def known_after(*names):
+        cases = "".join(f'<testcase classname="{c}" name="{n}"/>' for c, n in names)
+        record(project, f"<testsuite>{cases}</testsuite>")
+        return set(maest.order_by_history(root=project.root).order)
+
+    others = known_after(*(("Other", number) for number in range(300)))
+    known = [known_after(*(("Token", f"{run}-{n}") for n in range(50))) for run in range(12)]
+    assert len(known[-1]) == len(known[-3])
+    assert others | {"Token::11-0"} <= known[-1]
+    assert "Token::0-0" not in known[-1]

@@ -13,7 +13,14 @@ from ..project import StrPath, project_root
 from ..records.reading import load, read_record
 from ..settings import new_job_id
 from ..store.database import transaction
-from ..store.history import Result, add_coverage, add_results, is_new_report, read_standings
+from ..store.history import (
+    Result,
+    add_coverage,
+    add_results,
+    forget_replaced,
+    is_new_report,
+    read_standings,
+)
 from ..store.jobs import insert_job
 
 
@@ -41,7 +48,9 @@ def record(*files: StrPath, root: StrPath = ".") -> RunReport:
                 coverage += found.coverage
         if tests:
             observe_record(project, database, tests)
-        known = {test: standing.instability for test, standing in read_standings(database).items()}
+        standings = read_standings(database)
+        forget_replaced(database, standings, {test.id for test in tests})
+        known = {test: standing.instability for test, standing in standings.items()}
         add_results(
             database,
             (

@@ -37,7 +37,7 @@ from ..prioritization.project.learner import start_learner
 from ..prioritization.selection import Selection
 from ..society.member import Member, NotUnderstood
 from ..store.database import transaction
-from ..store.history import pack_facts, read_history
+from ..store.history import forget_replaced, pack_facts, read_history
 from . import needs
 
 # More edits than this are near to everything, so their clues would tell nothing.
@@ -48,6 +48,7 @@ T = TypeVar("T")
 
 
 class _Run(NamedTuple):
+    tests: tuple[str, ...]
     impacts: Impacts
     chosen: list[int]
     # Whether the modules' figures are out of date.
@@ -131,7 +132,9 @@ class Prioritization(Member):
         risks, routing = await self._risks(brief, modules)
         tests = PredictPriorities(situation=await self.stored(situation.packed()), proneness=risks)
         priorities = await self._have(needs.FAULT_REVEALING, brief, tests, Priorities)
-        self._runs[job.id] = _Run(impacts, selection.chosen, bool(edited) or not facts, routing)
+        self._runs[job.id] = _Run(
+            suite.tests, impacts, selection.chosen, bool(edited) or not facts, routing
+        )
         return Ordering(suite, selection, survey, risks, priorities).order(job)
 
     async def _learn(self, brief: Brief, work: Learn, run: _Run) -> Learned:
@@ -151,6 +154,7 @@ class Prioritization(Member):
             tables = {name for r in work.results for name in (r.facts, r.shared)}
             await self.fetch([*tables, *work.closing.split()])
             with transaction(root) as database:
+                forget_replaced(database, run.impacts.history.standings, run.tests)
                 learn(database, work, run.impacts, self.society.blobs.get)
         if blame.has_lessons or run.is_edited:
             start_learner(root)

@@ -6,8 +6,8 @@ import json
 import sqlite3
 import time
 import zlib
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -22,6 +22,8 @@ PROVISIONAL = "mutation"
 # The weight of the latest run in a test's failure rate.
 _RECENCY = 0.3
 _FORGOTTEN_AFTER_SECONDS = 180 * 86400
+# Of a file's tests that ran once and are now absent: so many, and more for each that is present.
+_ABSENT_KEPT = 100
 _REPORTS_KNOWN = 10_000
 
 
@@ -70,6 +72,10 @@ def read_standings(database: sqlite3.Connection) -> dict[str, Standing]:
     return {row[0]: Standing(*row[1:]) for row in database.execute("SELECT * FROM tests")}
 
 
+def known_tests(database: sqlite3.Connection) -> set[str]:
+    return {test for (test,) in database.execute("SELECT id FROM tests")}
+
+
 def read_history(database: sqlite3.Connection) -> History:
     passes: dict[str, list[Pass]] = defaultdict(list)
     for test, *rest in database.execute("SELECT *, rowid FROM passes ORDER BY rowid DESC"):
@@ -116,11 +122,43 @@ def add_results(database: sqlite3.Connection, results: Iterable[Result]) -> None
         f" failure_rate = failure_rate * {1 - _RECENCY} + excluded.failure_rate",
         ((*result, _RECENCY * (result.outcome in FAILURES), now) for result in results),
     )
-    # Tests whose ids differ in every run would otherwise pile up.
-    gone, cutoff = "FROM tests WHERE ran < ?", (now - _FORGOTTEN_AFTER_SECONDS,)
-    for table in ("passes", "coverage"):
-        database.execute(f"DELETE FROM {table} WHERE test IN (SELECT id {gone})", cutoff)
-    database.execute(f"DELETE {gone}", cutoff)
+    old = database.execute("SELECT id FROM tests WHERE ran < ?", (now - _FORGOTTEN_AFTER_SECONDS,))
+    _forget(database, [test for (test,) in old])
+
+
+def forget_replaced(
+    database: sqlite3.Connection, known: Mapping[str, Standing], present: Collection[str]
+) -> None:
+    """Ids that differ in every run would pile up, so a file's new tests push out its absent ones.
+
+    A test that is merely deselected, or on another branch, is absent too; hence the allowance.
+    """
+    if not (new := Counter(_file_of(test) for test in present if test not in known)):
+        return
+    sizes = Counter(map(_file_of, present))
+    absent: dict[str, list[str]] = defaultdict(list)
+    for test in sorted(known.keys() - present, key=lambda test: known[test].ran):
+        if known[test].runs == 1:
+            absent[_file_of(test)].append(test)
+    gone = []
+    for file, count in new.items():
+        excess = len(absent[file]) - _ABSENT_KEPT - (PASSES_KEPT - 1) * sizes[file]
+        gone += absent[file][: max(min(excess, count), 0)]
+    _forget(database, gone)
+
+
+def _file_of(test: str) -> str:
+    return test.partition("::")[0]
+
+
+def _forget(database: sqlite3.Connection, tests: list[str]) -> None:
+    if not tests:
+        return
+    for table, column in (("passes", "test"), ("coverage", "test"), ("tests", "id")):
+        database.execute(
+            f"DELETE FROM {table} WHERE {column} IN (SELECT value FROM json_each(?))",
+            (json.dumps(tests),),
+        )
 
 
 def add_passes(

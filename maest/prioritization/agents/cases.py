@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -106,6 +106,15 @@ class TestCaseAgents(Kind):
         }
         for name, values in state.items():
             self.roster.state[name][agents] = np.array(values)
+
+    def keep_only(self, names: Container[str]) -> bool:
+        if has_forgotten := super().keep_only(names):
+            for records in (self.common.get(kind, {}) for kind in ("finds", "kills")):
+                for subject, by_test in records.items():
+                    records[subject] = {
+                        t: v for t, v in by_test.items() if t in self.roster.numbers
+                    }
+        return has_forgotten
 
     def predict(self, situation: Situation, proneness: Floats) -> Forecast:
         """A priority is the mean of the test's chances in all modules, weighted by proneness."""

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Container, Mapping
 from pathlib import Path
 from typing import Any, ClassVar
+
+import numpy as np
 
 from ..fuzzy.inference import Mamdani
 from ..fuzzy.rules import read_rules
@@ -38,6 +40,19 @@ class Kind:
             "experience": self.experience.saved(),
             "common": self.common,
         }
+
+    def keep_only(self, names: Container[str]) -> bool:
+        """And those that the sample of experience is about. Says whether any agent has gone."""
+        is_kept = np.array([name in names for name in self.roster.names], bool)
+        sampled = self.experience.notes["agent"].astype(np.intp)
+        is_kept[sampled] = True
+        if is_kept.all():
+            return False
+        weights = self.swarm.saved()
+        self.roster.keep(is_kept)
+        self.experience.notes["agent"] = (is_kept.cumsum() - 1)[sampled].astype(np.float32)
+        self.swarm = Swarm(self.model, self.roster, weights)
+        return True
 
     @property
     def has_lessons(self) -> bool:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..arrays import Columns, Ints
+from ..arrays import Columns, Flags, Ints
 
 
 def package_of(name: str) -> str:
@@ -40,6 +41,13 @@ class Roster:
             for name, value in self._newborn.items():
                 self.state[name] = np.append(self.state[name], np.full(len(fresh), value, float))
         return np.fromiter(map(self.numbers.__getitem__, names), np.intp, len(names))
+
+    def keep(self, is_kept: Flags) -> None:
+        """The rest go, so the agents after them get lower numbers."""
+        self.names = list(itertools.compress(self.names, is_kept))
+        self.numbers = {name: number for number, name in enumerate(self.names)}
+        self.package = self.package[is_kept]
+        self.state = {name: values[is_kept] for name, values in self.state.items()}
 
     def saved(self) -> dict[str, Any]:
         return {

@@ -55,11 +55,17 @@ class Swarm:
         columns = [places.get(text, -1) for text in self._texts]
         for level, (learners, genes) in saved.get("genes", {}).items():
             padded = np.pad(genes, ((0, 0), (0, 1)))
-            self._genes[level] = dict(zip(learners, padded[:, columns], strict=True))
+            numbers = [roster.numbers.get(x) if isinstance(x, str) else x for x in learners]
+            rows = zip(numbers, padded[:, columns], strict=True)
+            self._genes[level] = {number: row for number, row in rows if number is not None}
 
     def saved(self) -> dict[str, Any]:
+        """An agent goes by its name, since a run may renumber it while the GA is at work."""
         genes = {
-            level: (list(found), np.array(list(found.values())))
+            level: (
+                [self.roster.names[n] if level == "agent" else n for n in found],
+                np.array(list(found.values())),
+            )
             for level, found in self._genes.items()
             if found
         }

@@ -15,12 +15,13 @@ from ...ontology.rankings import Profile, RiskReport
 from ...ontology.reasoning import Doubt
 from ...ontology.report import RanTest
 from ...store.database import transaction
+from ...store.history import known_tests
 from ..agents import plausibility
 from ..agents.blame import broken_shares
 from ..agents.cases import Situation, TestCaseAgents
 from ..explaining import profile
 from .course import note_run
-from .memory import LEARNER, load, reading, store_memory, wake
+from .memory import LEARNER, load, reading, store_memory, store_weights, wake
 
 _DOUBTS_KEPT = 20
 
@@ -60,7 +61,7 @@ class ProjectTests:
             )
             kept = [*(doubt.model_dump() for doubt in doubts), *agents.common.get("doubts", ())]
             agents.common["doubts"] = list({str(d): d for d in kept}.values())[:_DOUBTS_KEPT]
-            store_memory(database, agents)
+            _store(database, agents, situation.tests)
         shares = broken_shares(situation, before, failed, has_broken)
         return Blame(
             broken=tuple(None if np.isnan(share) else share for share in shares.tolist()),
@@ -95,4 +96,11 @@ def observe_record(root: Path, database: sqlite3.Connection, tests: Sequence[Ran
     failed = np.array([has_failed(test.outcome) for test in tests], float)
     results = situation.by_test(ids, failed, np.array([test.seconds for test in tests], float))
     agents.observe(agents.predict(situation, np.ones(1)), (), *results)
+    _store(database, agents, ids)
+
+
+def _store(database: sqlite3.Connection, agents: TestCaseAgents, present: Sequence[str]) -> None:
+    """A test that the history has forgotten loses its agent too."""
+    if agents.keep_only(known_tests(database).union(present)):
+        store_weights(database, agents)
     store_memory(database, agents)
