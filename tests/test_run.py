@@ -162,6 +162,24 @@ def test_failures_come_first_and_x_stops_there(project):
     assert (again[0]["reason"], len(again)) == ("failed last time", 31)
 
 
+def test_a_recheck_in_pytests_order_stops_where_x_would(project):
+    project.write("test_a.py", "import os\ndef test_a(): assert not os.path.exists('broken')")
+    project.write("test_m.py", "def test_m(): open('reached', 'w').close()")
+    project.run("--jobs", 1)
+    (project.root / "reached").unlink()
+    project.write("broken")
+    project.write("test_z.py", "def test_z(): assert 0")
+    (project.root / "z.xml").write_text(
+        '<testsuite><testcase classname="test_z" name="test_z"><failure/></testcase></testsuite>'
+    )
+    maest.record("z.xml", root=project.root)
+
+    outcome = project.run("-x", "--jobs", 1)
+    assert "rechecking" in outcome.err
+    assert (outcome.status, outcome.outcomes) == (1, {"test_a": "failed"})
+    assert not (project.root / "reached").exists()
+
+
 def test_a_test_that_needs_an_earlier_one_is_rechecked_named_and_remembered(project):
     project.write("app.py", "users = []\ndef count():\n    return len(users)")
     project.write("test_a.py", "import app\ndef test_add(): app.users.append(1)")

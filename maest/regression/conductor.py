@@ -219,10 +219,17 @@ class Conductor:
         settled = {
             i: suspect.first._replace(is_settled=False) for i, suspect in self._suspects.items()
         }
-        if settled and not self.suite.serial_because and self.stop in ("", "budget"):
+        if settled and not self.suite.serial_because and self._may_recheck:
             recheck = Recheck(self.order, self._run_fresh, self._announce_recheck)
             settled |= await recheck.settle(self._suspects)
+            if self._may_recheck:
+                # pytest would have stopped at an earlier failure, and never run these.
+                settled = {i: r for i, r in settled.items() if i not in recheck.unreached}
         await self._count(settled)
+
+    @property
+    def _may_recheck(self) -> bool:
+        return self.stop in ("", "budget") and not self.is_cancelled()
 
     def _announce_recheck(self, count: int) -> None:
         self.announce(f"rechecking {counted(count, 'test')} in pytest's own order")
@@ -250,10 +257,15 @@ class Conductor:
     ) -> dict[int, Counted]:
         results: dict[int, Counted] = {}
         lane = f"recheck-{next(self._serials)}"
-        while tests and self.stop in ("", "budget") and not self.is_cancelled():
+        most_failures = self.suite.most_failures if may_count else 0
+        while tests and self._may_recheck:
+            failures = sum(result.attempt.is_failure for result in results.values())
+            if 0 < most_failures <= failures:
+                break
             work = RunTests(
                 groups=(tuple(tests),),
                 lane=lane,
+                most_failures=most_failures and most_failures - failures,
                 held=None,
                 revert=tuple(revert),
                 brief=not may_count,

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
 from ..ontology.suite import Counted, Instability, Order
 
 
 class RunFresh(Protocol):
-    """Runs tests in a new lane; with `revert`, on the code that those facts describe."""
+    """Runs tests in a new lane; with `revert`, on the code that those facts describe.
+
+    If its results `may_count`, it stops at as many failures as pytest would.
+    """
 
     async def __call__(
         self, tests: Sequence[int], revert: Sequence[str] = (), may_count: bool = False
@@ -30,6 +33,8 @@ class Recheck:
     order: Order
     run: RunFresh
     announce: Callable[[int], None]
+    # The suspects that the run in pytest's order did not get to.
+    unreached: set[int] = field(default_factory=set)
 
     async def settle(self, suspects: dict[int, Suspect]) -> dict[int, Counted]:
         """The result that counts for each suspect, and for any other that pytest would fail."""
@@ -50,6 +55,7 @@ class Recheck:
             self.announce(len(rest))
             in_order = await self.run(range(max(rest) + 1), may_count=True)
             settled |= {i: r for i, r in in_order.items() if _fails(r) and i not in suspects}
+            self.unreached = set(rest) - in_order.keys()
             rest = [i for i in rest if i in in_order]
             labels = await self._explain({i: suspects[i] for i in rest}, alone, in_order)
             for index in rest:
