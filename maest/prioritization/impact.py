@@ -53,7 +53,8 @@ class Impacts:
             self._stale_masks[recorded.facts] = sum(
                 1 << i for i, f in enumerate(facts) if f in self._stale
             )
-        return int(recorded.mask, 16) & self._stale_masks[recorded.facts]
+        stale = self._stale_masks[recorded.facts]
+        return stale and stale & int(recorded.mask, 16)
 
     def _stale_shared(self, recorded: Pass) -> tuple[str, ...]:
         """A module that was not imported then, and is now, may do anything on import."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import gc
 import marshal
 import mmap
 import os
@@ -137,6 +138,8 @@ def _revert(tracker: Tracker, facts: list[str]) -> None:
         by_file.setdefault(file, {})[function] = digest
     for file, digests in by_file.items():
         tracker.versions.revert(file, digests)
+    if by_file:  # The search for functions has thawed the heap, which is slow to collect.
+        gc.freeze()
 
 
 def _save_coverage() -> None:
