@@ -326,3 +326,94 @@ def test_a_shared_fixtures_teardown_counts_for_the_tests_that_use_it(project, re
     project.edit("core.py", f'assert "{scope}"', "assert 0")
     outcome = recorded()
     assert (outcome.status, list(outcome.outcomes.values()).count("error")) == (1, 1)
+
+
+def test_what_a_suite_writes_into_the_project_is_no_change(project):
+    project.write("data/kept.txt", "kept")
+    project.write(
+        "test_it.py",
+        """
+        import os, pathlib, shutil, sqlite3, pytest
+        data, _cache = pathlib.Path("data"), {}
+
+        def setting():
+            return _cache.setdefault("setting", 1)
+        def marker():
+            return "data/marker"
+
+        def test_output():
+            assert setting()
+            (data / "draft").write_text((data / "out").read_text() + "more")
+            os.replace(data / "draft", data / "out")
+            assert (data / "out").read_text()
+        def test_heir(): assert setting()
+        def test_restores():
+            assert (data / "kept.txt").read_text() == "kept"
+            (data / "kept.txt").write_text("kept")
+        def test_makes():
+            os.mkdir("data/folder")
+            open(marker(), "w").close()
+        def test_cleans_up():
+            assert "folder" in os.listdir(data)
+            shutil.rmtree("data/folder")
+            os.remove("data/marker")
+        @pytest.fixture(scope="session")
+        def database():
+            sqlite3.connect("test.db").execute("create table t (x)")
+            yield
+            os.remove("test.db")
+        @pytest.mark.parametrize("n", [1, 2])
+        def test_database(database, n): sqlite3.connect("test.db").execute("select * from t")
+        def test_database_by_address():
+            sqlite3.connect("file:empty.db?mode=ro", uri=True).execute("pragma schema_version")
+        def test_reads_anothers(): assert (data / "out").read_text()
+        """,
+    )
+
+    def changed():
+        return project.run("--changed", "--jobs", 1).outcomes
+
+    project.write("empty.db")
+    project.write("data/out", "left by an earlier run")
+    assert set(changed().values()) == {"passed"}
+    assert changed() == {"test_output": "passed", "test_reads_anothers": "passed"}
+    project.write("data/kept.txt", "edited")
+    project.edit("test_it.py", 'return "data/marker"', 'return "data/other"')
+    project.write("empty.db", "not a database")
+    failed = {name for name, outcome in changed().items() if outcome == "failed"}
+    assert failed == {"test_restores", "test_cleans_up", "test_database_by_address"}
+
+
+def test_a_file_that_a_library_keeps_counts_for_later_tests_and_a_quoted_line_for_none(project):
+    library = project.write(
+        "../site-packages/templates.py",
+        "import functools\nload = functools.cache(lambda name: open(name).read())",
+    )
+    project.write("page.html", "title body")
+    project.write(
+        "app.py",
+        """
+        import inspect, traceback
+        MADE_AT = traceback.extract_stack()[-1], inspect.stack()[0]
+        def rate():
+            return 1
+        """,
+    )
+    project.write(
+        "test_it.py",
+        """
+        import app, templates
+        def test_title(): assert "title" in templates.load("page.html")
+        def test_body(): assert "body" in templates.load("page.html")
+        def test_rate(): assert app.rate()
+        """,
+    )
+
+    def changed():
+        return project.run("--changed", "--jobs", 1, PYTHONPATH=str(library.parent)).outcomes
+
+    changed()
+    project.edit("app.py", "return 1", "return 2")
+    assert changed() == {"test_rate": "passed"}
+    project.edit("page.html", "body", "")
+    assert changed()["test_body"] == "failed"

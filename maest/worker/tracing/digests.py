@@ -13,6 +13,7 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import os
 import re
 import stat
@@ -52,6 +53,9 @@ class Digests:
         self._sys_path = list(sys.path)
         self._on_disk: dict[str, Outline | None] = {}
         self._known: dict[str, str] = {}
+        # Facts about what the tests have altered, from before that: the next run compares its
+        # start with this one's.
+        self._originals: dict[str, str] = {}
 
     def make_portable(self) -> None:
         """Copies of a project, with the same packages, then have the same facts on any machine."""
@@ -59,6 +63,8 @@ class Digests:
         self._variables = {n: v for n, v in self._variables.items() if n not in _OF_A_COPY}
 
     def fact(self, key: str) -> str:
+        if key in self._originals:
+            return self._originals[key]
         if key not in self._known:
             kind, _, subject = key.partition(":")
             self._known[key] = f"{key}\t{getattr(self, '_' + kind)(subject)}"
@@ -67,6 +73,22 @@ class Digests:
     def holds(self, fact: str) -> bool:
         key, _, recorded = fact.rpartition("\t")
         return recorded != UNSURE and self.fact(key) == fact
+
+    def keep_original(self, key: str) -> None:
+        self._originals[key] = self.fact(key)
+
+    def note_reading(self, key: str) -> None:
+        """Of an altered file. Unless the run has made it, a later one may read what is left."""
+        if not self._is_made(key) and self._file(key.removeprefix("file:")) == UNSURE:
+            self._originals[key] = f"{key}\t{UNSURE}"
+
+    def is_overwritten(self, key: str) -> bool:
+        """Whether an altered file was there at the start, and now holds something else."""
+        now = self._file(key.removeprefix("file:"), settled=False)
+        return not self._is_made(key) and self._originals[key] != f"{key}\t{now}"
+
+    def _is_made(self, key: str) -> bool:
+        return self._originals[key] == f"{key}\terrno {errno.ENOENT}"
 
     def forget_files(self) -> None:
         """Tests may change a file, and the user may save one that has yet to be imported."""
@@ -159,5 +181,6 @@ def _is_report(entry: os.DirEntry[str]) -> bool:
     """Written by each run, and read by none."""
     if not entry.name.endswith((".json", ".xml")) or not entry.is_file():
         return False
-    with real.File(entry.path) as file:
+    with contextlib.suppress(OSError), real.File(entry.path) as file:
         return bool(_REPORT_OPENING.match(file.read(200)))
+    return False

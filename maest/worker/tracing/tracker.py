@@ -39,13 +39,13 @@ class Tracker:
         self.inheritance = Inheritance(self.digests.outlines)
         # What every test depends on.
         self.shared: set[str] = {"setup:"}
-        self.inputs = Inputs(root, self.seen, self.shared, self.digests.started)
+        self.inputs = Inputs(root, self.seen, self.shared, self.digests)
         self._root = os.path.join(root, "")
         self._collecting = ""
         # By the prefix of their keys: what collecting each test file took.
         self._test_files: dict[str, set[str]] = defaultdict(set)
         self.fixtures = Fixtures(self.scope, self.shared)
-        # By temporary file, what the test that wrote it depended on.
+        # By file or folder, what the test that wrote it depended on.
         self._writers: dict[str, set[str]] = {}
         self._imported: dict[str, Version] = {}
         self._modules_noted: set[str] = set()
@@ -180,14 +180,14 @@ class Tracker:
     ) -> set[str]:
         """Of a test that has just run. More are added by the next `inheritance.settle`."""
         keys = set(seen)
-        keys.update(
-            *self.fixtures.made_by(fixtures), *(self._writers.get(p, ()) for p in self.inputs.read)
-        )
-        self._writers.update(dict.fromkeys(self.inputs.written, keys))
-        self.inputs.read, self.inputs.written = [], []
+        written, read, outputs = self.inputs.end_test()
+        keys.update(*self.fixtures.made_by(fixtures), *(self._writers.get(p, ()) for p in read))
+        self._writers.update(dict.fromkeys(written, keys))
         modules = self._modules_of(keys) | {self.versions.prefix(file)}
         keys.update(*(self._test_files.get(prefix, ()) for prefix in modules))
-        self.inheritance.add(Footprint(seen, keys, is_probed), modules, seconds)
+        # Its own output differs in every run, and would make all its heirs run too.
+        sources = [key for key in seen if key not in outputs] if outputs else seen
+        self.inheritance.add(Footprint(sources, keys, is_probed), modules, seconds)
         self.fixtures.used(fixtures, keys)
         return keys
 
