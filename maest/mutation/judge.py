@@ -33,6 +33,8 @@ class Judge:
         self.residues: dict[tuple[Collector, tuple[int, ...]], str] = {}
         # Files whose tests pass when no other file is collected.
         self.standalone: dict[str, bool] = {}
+        # Mutants that were thought to hang, and did not. A batch may give them back untried.
+        self._cleared: set[str] = set()
 
     async def fate(self, rig: Collector, mutant: Mutant, place: Place, in_haste: bool) -> Fate:
         """`in_haste`, one on which some test is slow is left pending, with that as its killer."""
@@ -45,9 +47,13 @@ class Judge:
         numbers, fit = {test: at for at, test in enumerate(self.reach.ids)}, []
         for fate, mutant in zip(suspects, mutants, strict=True):
             test = numbers.get("".join(fate.killers))
-            if test is not None and await self.witnesses.character(rig, test) not in UNFIT:
+            if test is None or mutant.id in self._cleared:
+                continue
+            if await self.witnesses.character(rig, test) not in UNFIT:
                 fit.append((fate, (mutant, test)))
         runs = await self.runs.together(rig, [suspect for _, suspect in fit])
+        ended = (f for (f, _), run in zip(fit, runs, strict=True) if run.outcome != "timeout")
+        self._cleared.update(fate.mutant for fate in ended)
         return [
             fate._replace(status="Timeout", reason=run.message)
             for (fate, _), run in zip(fit, runs, strict=True)

@@ -27,6 +27,8 @@ _MOST_WHOLE_RUNS, _MOST_SKIPPED, _MOST_SCREENED = 4, 3, 8
 _SCREENED_SECONDS = 0.05
 # In a suite that mostly waits, a longer run is put off.
 _PROMPT_SECONDS = 0.5
+# Once a test seems to hang, others are worth trying for about as long as it takes to be sure.
+_SECONDS_PAST_A_HANG = 1.0
 
 _Runner = Callable[[Sequence[int]], Awaitable[Run]]
 
@@ -102,9 +104,10 @@ class Trial:
         together.sort(key=self._passed.__contains__)
         # What they leave behind is compared with a second run, so the whole suite may be quicker.
         leaving = reach.leaves_state.intersection(together)
-        if not self._slow and reach.cost(together) + reach.cost(leaving) > reach.whole_seconds:
-            self._is_in_doubt = True
-        if self._is_in_doubt:
+        self._is_in_doubt |= reach.cost(together) + reach.cost(leaving) > reach.whole_seconds
+        if self._slow:
+            together = reach.affordable(together, _SECONDS_PAST_A_HANG)
+        elif self._is_in_doubt:
             together = reach.affordable(together, _SHARE_TO_TRY * reach.whole_seconds)
 
         async def run(tests: Sequence[int]) -> Run:
@@ -159,8 +162,8 @@ class Trial:
         files = list(dict.fromkeys(reach.files[test] for test in ranked))[:_FILES_TO_TRY]
         likeliest = (test for test in ranked if reach.files[test] in files)
         chosen = reach.affordable(likeliest, _SHARE_TO_TRY * reach.whole_seconds)
-        # A small suite takes no longer as a whole.
-        if len(chosen) > len(reach.keys) / 2 and reach.whole_seconds < 2 * reach.collection_seconds:
+        # With no other file to leave out, most of the suite takes as long as all of it.
+        if len(chosen) > len(reach.keys) / 2 and set(files) == set(reach.files):
             return None
         for file in files:
             own = [test for test in chosen if reach.files[test] == file]
@@ -191,7 +194,8 @@ class Trial:
                 # Its neighbours are likely to be slow too.
                 files, rest = self._reach.files, tests[found.done + 1 :]
                 rest.sort(key=lambda test: files[test] == files[culprit])
-                tests = rest * (len(self._slow) < _MOST_SKIPPED)
+                tests = self._reach.affordable(rest, _SECONDS_PAST_A_HANG)
+                tests *= len(self._slow) < _MOST_SKIPPED
                 continue
             if is_cold and not await self._stands_alone(culprit):
                 return None

@@ -17,6 +17,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from ..confinement.kernel import fork
+from ..hooks import real
 from ..suite.lane import Link
 
 # How many tests have passed, when the current step began, and the seconds that it may take.
@@ -105,7 +106,7 @@ class Child:
 
 def seconds_queued(process: int | str) -> float:
     """For a core, which is not a test's fault; see sched-stats in Linux."""
-    with contextlib.suppress(OSError), open(f"/proc/{process}/schedstat", "rb") as file:
+    with contextlib.suppress(OSError), real.File(f"/proc/{process}/schedstat") as file:
         return int(file.read().split()[1]) / 1e9
     return 0.0
 

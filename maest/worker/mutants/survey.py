@@ -18,6 +18,8 @@ from .sitting import Sitting
 
 # State is inspected after each test while that takes no more than this, and this share of the time.
 _FREE_SECONDS, _SHARE_OF_TIME = 0.05, 0.3
+# The clock errs if the process loses its core while reading it.
+_LEAST_SECONDS = 1e-4
 # Linux gives out the free ones from here.
 _FIRST_FREE_PORT = 32768
 
@@ -32,9 +34,10 @@ class Survey:
         self._elsewhere: set[int] = set()
         # By name, what the processes of a shared fixture have reached.
         self._for_fixture: dict[str, set[int]] = defaultdict(set)
-        # Of shared fixtures: the time in all, and the longest of each with those that it asks for.
+        # Of shared fixtures: the time in all; and each one's last time, and the fixtures before it.
         self._setup_seconds = 0.0
-        self._setups: dict[str, float] = defaultdict(float)
+        self._setups: dict[str, float] = {}
+        self._preceding: dict[str, list[str]] = {}
         # Tests that use a fixed port would meet those of another rig there.
         self._takes_port = False
         sys.addaudithook(self._note_port)
@@ -44,13 +47,15 @@ class Survey:
             self._takes_port |= type(args[1][1]) is int and 0 < args[1][1] < _FIRST_FREE_PORT
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
-        start, earlier = now(), self._setup_seconds
+    def pytest_fixture_setup(self, fixturedef: Any, request: Any) -> Generator[None, Any, None]:
+        start, earlier = _unhindered(), self._setup_seconds
         yield
         if fixturedef.scope != "function":
-            seconds = now() - start
+            seconds = _unhindered() - start
             self._setup_seconds = earlier + seconds
-            self._setups[fixturedef.argname] = max(self._setups[fixturedef.argname], seconds)
+            self._setups[fixturedef.argname] = seconds
+            # It may have asked for some as it ran, which later tests then use unawares.
+            self._preceding[fixturedef.argname] = list(request._fixture_defs)
             self._elsewhere |= self._offspring.reached()
             self._for_fixture[fixturedef.argname] |= self._elsewhere
 
@@ -69,10 +74,10 @@ class Survey:
             is_last = done == len(self._sitting.items) - 1
             tests.append(self._observed(item, following, is_last))
             if (allowance := allowance + _SHARE_OF_TIME * tests[-1]["seconds"]) > 0 or is_last:
-                start = now()
+                start = _unhindered()
                 for test in tests[unsettled:] if residue.has_changed() else ():
                     test["leaves_state"] = True
-                allowance, unsettled = allowance - (now() - start), len(tests)
+                allowance, unsettled = allowance - (_unhindered() - start), len(tests)
         passed, busy = (end - start for end, start in zip(_clocks(), began, strict=True))
         return {
             "outcome": "passed",
@@ -87,19 +92,20 @@ class Survey:
         sitting = self._sitting
         self._fixtures, self._elsewhere = set(getattr(item, "fixturenames", ())), set()
         sitting.hits.clear()
-        start = now() - self._setup_seconds
+        start = _unhindered() - self._setup_seconds
         message = sitting.failure(item, following)
         if is_last:
             message = message or sitting.tear_down()
-        seconds = now() - self._setup_seconds - start
-        shared = self._fixtures & sitting.fixture_hits.keys()
+        seconds = _unhindered() - self._setup_seconds - start
+        used = self._fixtures.union(*(self._preceding.get(name, ()) for name in self._fixtures))
+        shared = used & self._setups.keys()
         lent = set[int]().union(*(sitting.fixture_hits[name] for name in shared))
         elsewhere = self._elsewhere.union(
             self._offspring.reached(), *(self._for_fixture[name] for name in shared)
         )
         return {
             "failure": message,
-            "seconds": seconds,
+            "seconds": max(seconds, _LEAST_SECONDS),
             "setup": max((self._setups[name] for name in shared), default=0.0),
             "hit": list(sitting.hits),
             "lent": list(lent - sitting.hits),
@@ -108,7 +114,12 @@ class Survey:
         }
 
 
+def _unhindered() -> float:
+    """A clock that stops while this process waits for a core."""
+    return now() - seconds_queued("self")
+
+
 def _clocks() -> tuple[float, float]:
-    """The time; and the part of it in which this process or its children had or wanted a core."""
+    """The time; and the part of it that this process and its children have computed for."""
     used = (resource.getrusage(who) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
-    return now(), sum(u.ru_utime + u.ru_stime for u in used) + seconds_queued("self")
+    return _unhindered(), sum(u.ru_utime + u.ru_stime for u in used)
