@@ -393,8 +393,8 @@ def test_a_file_that_a_library_keeps_counts_for_later_tests_and_a_quoted_line_fo
     project.write(
         "app.py",
         """
-        import inspect, traceback
-        MADE_AT = traceback.extract_stack()[-1], inspect.stack()[0]
+        import inspect, platform, traceback
+        MADE_AT = traceback.extract_stack()[-1], inspect.stack()[0], platform.architecture()
         def rate():
             return 1
         """,

@@ -111,8 +111,8 @@ class Inputs(MetaPathFinder):
                         self._shared.add(f"file:{file[len(self._inside) :]}")
 
     def _process(self, args: tuple[Any, ...]) -> None:
-        # While they are imported, libraries ask the system's programs about the machine.
-        if self.in_test or not _actor():
+        # `platform` asks the system's programs about the machine, as libraries do on import.
+        if (actor := _actor()) != "platform" and (self.in_test or not actor):
             self._seen.update(dict.fromkeys(OPAQUE))
 
     def _load_library(self, args: tuple[Any, ...]) -> None:
@@ -231,7 +231,7 @@ def _absolute(path: Any) -> str:
 
 
 def _actor() -> str:
-    """The installed package behind what the standard library is doing; empty for the project."""
+    """The package behind what the standard library is doing; empty for the project."""
     frame: Any = sys._getframe(1)
     while frame and frame.f_globals.get("__name__", "").startswith("_maest.worker."):
         frame = frame.f_back
@@ -239,7 +239,9 @@ def _actor() -> str:
         module = frame.f_globals.get("__name__") or ""
         if module.startswith("importlib._bootstrap"):
             return "importlib"
-        if module == "traceback" or (module, frame.f_code.co_name) in _QUOTING_FRAMES:
+        if module in ("platform", "traceback"):
+            return module
+        if (module, frame.f_code.co_name) in _QUOTING_FRAMES:
             return "traceback"
         if (package := module.partition(".")[0]) not in sys.stdlib_module_names:
             is_installed = "-packages" in frame.f_code.co_filename
