@@ -59,7 +59,7 @@ def test_an_error_that_the_input_or_a_base_class_explains_is_no_fault(project):
     project.write(
         "kit/parts.py",
         """
-        import argparse, asyncio, json, unicodedata
+        import argparse, asyncio, json, typing, unicodedata
 
         def now() -> float:
             return asyncio.get_running_loop().time()
@@ -135,6 +135,33 @@ def test_an_error_that_the_input_or_a_base_class_explains_is_no_fault(project):
 
         def load(name: str):
             return __import__(name).Parser if name == "abc" else None
+
+        class _Check(type):
+            def __instancecheck__(cls, value):
+                return isinstance(value, str)
+
+        class Word(metaclass=_Check): pass
+
+        def shout(word: Word) -> str:
+            return "!".join([word])
+
+        def found(text: typing.AnyStr, part: typing.AnyStr) -> int:
+            return text.count(part)
+
+        def known(name: str | None) -> str:
+            return typing.cast(str, name)
+
+        def place():
+            '''
+            >>> place()
+            {'y': 0.3, 'x': 1}
+            '''
+            return {"x": 1, "y": 0.1 + 0.2}
+
+        class Limit:
+            unit: str
+            def __repr__(self):
+                return self.unit
 
         def kind_of(char: str) -> str:
             return unicodedata.category(char)
@@ -238,6 +265,11 @@ def test_objects_that_raise_when_looked_at_cost_no_test(project):
         class Log:
             def __init__(self):
                 self.stream, self.level = sys.stderr, 2
+
+        PROGRAM = os.path.basename(sys.argv[0])
+
+        def usage():
+            return f"usage: {PROGRAM}"
 
         class Empty:
             def __next__(self):

@@ -73,6 +73,8 @@ def _same(want: str, got: str) -> bool:
     (is_wanted, wanted), (is_given, given) = literal_of(want), literal_of(got)
     if is_wanted and is_given and wanted == given:
         return True
+    if type(wanted) is type(given) is dict and wanted.keys() == given.keys():
+        return all(_same(repr(wanted[key]), repr(given[key])) for key in wanted)
     # Prose, or the fence of a code block, may follow the output with no blank line between.
     lines = want.splitlines()
     wants = [want, "\n".join(lines[: len(got.splitlines())]), re.sub(r"\s+#.*", "", want)]

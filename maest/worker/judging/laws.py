@@ -21,7 +21,7 @@ from ..program.shapes import Fit
 from ..running import Run, is_deliberate, message_of, own_frames
 from . import inputs
 from .comparing import shown
-from .inheritance import heirs_of, is_named_as_a_base
+from .inheritance import heirs_of, is_left_to_others, is_named_as_a_base
 
 if TYPE_CHECKING:
     from ..search.trials import Trial
@@ -152,6 +152,9 @@ class _Subject:
             except Exception:
                 return False  # It was made wrongly.
             return not isinstance(error, pickle.PickleError) and not _REFUSAL.search(str(error))
+        name = getattr(error, "name", None) if isinstance(error, AttributeError) else None
+        if name and is_left_to_others(subject, name, self._lab.catalog):
+            return False
         return law == "repr" and "closed file" not in str(error)
 
     def _account(self, law: str, operands: list[Any]) -> str:

@@ -42,6 +42,9 @@ def on_type(failure: Failure) -> Verdict:
         return 0, "the line fails whatever the input"
     if name and _was_made_with(failure, type(owner)):
         return failure.doubt(f"an object made with a {type(owner).__name__} may not be for this")
+    has_both = {"bytes", str} <= {getattr(value, "kind", type(value)) for value in failure.given}
+    if has_both and "bytes" in failure.message and "str" in failure.message:
+        return failure.doubt("it may take text or bytes, but not the two together")
     is_half = any(getattr(value, "name", "") in _HALF_MOMENTS for value in failure.given)
     if is_half and failure.steps[1:] and re.search(r"datetime\.|replace\(", failure.message):
         return failure.doubt("the object may be for both a date and a time")

@@ -47,7 +47,12 @@ class Returns:
             promised = ast.unparse(node.returns)
             if fit(value, shape_of(promised, names)) is not Fit.NO:
                 break
-            is_computed = _returns_computed_value(node, line)
+            # A cast says that the author knows more of the arguments than their types do.
+            if any(map(_is_cast, returned := _returned_at(node, line))):
+                break
+            is_computed = any(
+                not isinstance(v, ast.Constant | ast.JoinedStr | None) for v in returned
+            )
             # A value worked out from an unannotated argument may be the caller's doing.
             if arguments is Fit.YES or (arguments is Fit.MAYBE and not is_computed):
                 breach = {
@@ -67,10 +72,13 @@ def _definition(catalog: Catalog, code: CodeType) -> Function | None:
     return next((node for node, (first, _) in spans if first == code.co_firstlineno), None)
 
 
-def _returns_computed_value(function: Function, line: int) -> bool:
-    return any(
-        isinstance(node, ast.Return)
-        and node.lineno <= line <= (node.end_lineno or node.lineno)
-        and not isinstance(node.value, ast.Constant | ast.JoinedStr | None)
+def _returned_at(function: Function, line: int) -> list[ast.expr | None]:
+    return [
+        node.value
         for node in ast.walk(function)
-    )
+        if isinstance(node, ast.Return) and node.lineno <= line <= (node.end_lineno or node.lineno)
+    ]
+
+
+def _is_cast(value: ast.expr | None) -> bool:
+    return isinstance(value, ast.Call) and ast.unparse(value.func).rpartition(".")[2] == "cast"

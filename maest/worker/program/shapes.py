@@ -123,6 +123,9 @@ def _convert(annotation: Any, names: dict[str, Any], depth: int) -> Shape:
     if issubclass(origin, dict) and hasattr(origin, "__total__"):
         fields = origin.__annotations__
         return Shape("record", tuple(map(part, fields.values())), dict, tuple(fields))
+    check = getattr(type(origin).__instancecheck__, "__module__", None)
+    if check == origin.__module__ and origin.__init__ is object.__init__:
+        return ANY  # It only names a test of values, which its own objects need not pass.
     return Shape("class", tuple(map(part, args)), origin)
 
 

@@ -33,6 +33,8 @@ class Surroundings:
         watch_environment(self._note_variable)
         self._watch_entropy()
         sys.addaudithook(self._note_introspection)
+        # When a test file imports the code, the arguments are still pytest's.
+        sys.argv[:] = ["runner" + "_x" * variant]
         # Shifts the numbers that the code's own files get.
         self._descriptors = [os.dup(0) for _ in range(variant)]
         if variant:
@@ -41,6 +43,7 @@ class Surroundings:
             self.clock = Clock(_SHIFTS[variant % len(_SHIFTS)] + variant * 3 * 3600, _DRIFT_SECONDS)
 
     def reset(self) -> None:
+        sys.argv[:] = ["program"]
         self.unset_variables.clear()
         self._variables = {*os.environ, "TZ", "*"}
         # Under pytest there are log handlers, and standard output is of another class.
