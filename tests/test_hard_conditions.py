@@ -215,7 +215,8 @@ def test_a_read_only_project_keeps_its_state_and_tests_in_the_users_cache(projec
     assert (outcome.status, outcome.err.count(str(written.parents[1]))) == (0, 1)
     assert str(written) in outcome.out and written.parents[2].stat().st_mode & 0o077 == 0
     assert run(written, module="pytest").status == 0
-    assert run("run", "--jobs", 1).status == run("mutate", "--jobs", 1).status == 0
+    strictly = "--cobertura", tmp_path / "c.xml", "--", "-W", "error::pytest.PytestCacheWarning"
+    assert run("run", "--jobs", 1, *strictly).status == run("mutate", "--jobs", 1).status == 0
     commands = [line.split()[3].rstrip(":") for line in run("jobs").out.splitlines()]
     assert commands == ["mutate", "run", "test", "run"]
     assert database_path(project.root).read_bytes() == before

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from ..core.errors import UsageError
 from ..project import StrPath, project_python, project_root
 from ..sandbox.collector import Collector
+from ..store.database import state_path
 
 if TYPE_CHECKING:
     from ..ontology.jobs import Progress
@@ -67,7 +68,9 @@ def run(
             raise UsageError("a cluster measures no coverage of a suite; leave out --cobertura")
         suite_jobs = SuiteJobs(project, given, pytest_arguments, on_progress, on_message)
         return suite_jobs.submit(project / cluster, changed, replay)
-    with Collector(project_python(project, python), project) as collector:
+    with Collector(
+        project_python(project, python), project, state=state_path(project)
+    ) as collector:
         from .suite_jobs import SuiteJobs
 
         suite_jobs = SuiteJobs(project, given, pytest_arguments, on_progress, on_message)

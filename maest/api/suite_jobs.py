@@ -18,7 +18,7 @@ from ..ontology.program import Job, SuiteRequest
 from ..ontology.report import RunReport
 from ..sandbox.collector import Collector
 from ..settings import MOST_JOBS, suite_job_for
-from ..store.database import STATE_FOLDER, state_folder
+from ..store.database import state_folder, state_path
 from ..store.jobs import Jobs
 from .host import host
 
@@ -46,7 +46,7 @@ class SuiteJobs:
     @contextlib.contextmanager
     def measuring_coverage(self) -> Iterator[None]:
         """One run at a time: two would share this file, and pytest-cov's own."""
-        self._coverage = self._root / STATE_FOLDER / "coverage.xml"
+        self._coverage = state_path(self._root) / "coverage.xml"
         is_asked = any(word.partition("=")[0] == "--cov" for word in self._arguments)
         self._arguments += (*["--cov"] * (not is_asked), f"--cov-report=xml:{self._coverage}")
         with contextlib.ExitStack() as stack:
@@ -107,6 +107,9 @@ class SuiteJobs:
         )
         return SuiteRequest(arguments=self._arguments or report.arguments, replay=lanes)
 
+    def _collector(self, job: Job) -> Collector:
+        return Collector(job.python, self._root, state=state_path(self._root))
+
     def _begin(self, request: SuiteRequest) -> Job:
         job = suite_job_for(self._root, self._given, request)
         self._store.begin(job.id, "run", request.arguments)
@@ -152,13 +155,13 @@ class SuiteJobs:
                 show(report)
                 with contextlib.ExitStack() as collectors:
                     # The next run is collected while there is nothing else to do.
-                    collector = collectors.enter_context(Collector(job.python, self._root))
+                    collector = collectors.enter_context(self._collector(job))
                     collector.collect(self._arguments, ahead=True)
                     if not (files := await watcher.next_changes()):
                         return report.model_copy(update={"interrupted": True})
                     start = time.monotonic()
                     if not await asyncio.to_thread(collector.catch_up, files):
-                        collector = collectors.enter_context(Collector(job.python, self._root))
+                        collector = collectors.enter_context(self._collector(job))
                         collector.collect(self._arguments)
                     job = self._begin(SuiteRequest(arguments=self._arguments, changed=True))
                     report = await self._carry_out(interface, job, collector, interrupted, start)

@@ -36,11 +36,16 @@ class Collector:
         launch: Launch | None = None,
         log: Path | None = None,
         mode: str = "suite",
+        state: Path | None = None,
     ) -> None:
-        """That of a project's copy is started by a `launch`, and writes to a `log`."""
+        """That of a project's copy is started by a `launch`, and writes to a `log`.
+
+        `state` is the project's state folder, if that may lie elsewhere.
+        """
         self._is_copy = launch is not None
         self._socket, theirs = socket.socketpair()
         command = [python, str(PACKAGE / "worker" / "boot.py"), mode, str(theirs.fileno())]
+        command += [str(state)] * bool(state and state.parent != root)
         try:
             with theirs, log.open("wb") if log else contextlib.nullcontext() as output:
                 self._process = subprocess.Popen(

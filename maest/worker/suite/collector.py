@@ -1,7 +1,7 @@
 """Is pytest, as `python -m pytest` would be, except that the agents say what runs where and when.
 
-Started as `boot.py suite DESCRIPTOR [copy]`. Requests and replies are JSON lines on that socket,
-matched by their ids. The first request, `collect`, starts pytest.
+Started as `boot.py suite DESCRIPTOR [copy | STATE]`, the last for a read-only project. Requests and
+replies are JSON lines on that socket, matched by their ids. The first, `collect`, starts pytest.
 """
 
 from __future__ import annotations
@@ -58,8 +58,11 @@ def serve() -> None:
     control = Control(int(sys.argv[2]))
     root = os.getcwd()
     sys.path.insert(0, root)
-    tracker = Tracker(root, os.path.join(root, ".maest", "cache"))
-    if is_copy := sys.argv[3:] == ["copy"]:
+    is_copy = sys.argv[3:] == ["copy"]
+    elsewhere = "" if is_copy else "".join(sys.argv[3:])
+    cache = os.path.join(elsewhere or os.path.join(root, ".maest"), "cache")
+    tracker = Tracker(root, cache)
+    if is_copy:
         tracker.digests.make_portable()
     tracker.install()
     try:
@@ -77,6 +80,11 @@ def serve() -> None:
     tracker.install_in_pytest(rewrite)
     arguments = request["arguments"]
     sys.argv[:] = [os.path.join(os.path.dirname(pytest.__file__), "__main__.py"), *arguments]
+    if elsewhere:
+        # pytest and coverage.py would each fail to write in the project.
+        if not any(word.endswith("no:cacheprovider") for word in arguments):
+            arguments = ["-o", f"cache_dir={cache}/pytest", *arguments]
+        os.environ.setdefault("COVERAGE_FILE", os.path.join(elsewhere, ".coverage"))
     plugin = Plugin(tracker, control, request["ahead"], is_copy)
     try:
         status = int(pytest.main(arguments, plugins=[plugin]))
