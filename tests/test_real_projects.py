@@ -358,3 +358,24 @@ def test_a_unit_that_time_ran_out_for_is_not_said_to_need_a_factory(project):
     outcome = project.test("many.py", budget=0.1)
     assert outcome.report["out_of_time"] and not outcome.report["hints"]
     assert "a larger --budget" in outcome.out
+
+
+def test_code_that_wears_out_its_process_is_stopped_and_arrays_are_not_taken_as_typed(project):
+    source = """
+        import ctypes, os
+        import numpy as np
+
+        def hoard():
+            while True:
+                os.open("log.txt", os.O_CREAT | os.O_WRONLY)
+
+        def sandbox():
+            return ctypes.CDLL(None).syscall(446, -1, 0)
+
+        def low_bits(values: np.ndarray):
+            return values & 3
+    """
+    project.write("heavy.py", source)
+    outcome = project.test("heavy.py", budget=1)
+    assert outcome.status == 0, outcome.out
+    assert outcome.verdicts["heavy.sandbox"] == "blocked"

@@ -66,6 +66,11 @@ class Channel:
         self._pipe.write(encode(message) + "\n")
         self._pipe.flush()
 
+    def give_up(self, because: str) -> NoReturn:
+        """For a child that the posted case has left unfit for more."""
+        self.send({"gave_up": because})
+        os._exit(0)
+
 
 class Forks:
     def __init__(self, kill: Callable[[int], None], private: list[int]) -> None:
@@ -98,6 +103,8 @@ class Forks:
         match messages[-1:]:
             case [{"finished": True}]:
                 return Ending(messages[:-1])
+            case [{"gave_up": str(because)}]:
+                return Ending(messages[:-1], Death("blocked", because, posted, []))
             case [{"broke": str(trace)}] if serial == 0:
                 raise RuntimeError(trace)
             case [{"broke": str(trace)}]:

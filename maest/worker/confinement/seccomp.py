@@ -74,7 +74,9 @@ def prepare_children() -> None:
 
 def confine_child() -> None:
     """Refused calls kill, so that native code cannot hide an attempt."""
-    _install(_compiled([Rule("tgkill", 0, os.getpid(), unless=True)], _KILL) + _child_rules())
+    # As a test, a case that confines itself would confine all the tests after it.
+    own = Rule("tgkill", 0, os.getpid(), unless=True), Rule("landlock_restrict_self")
+    _install(_compiled(own, _KILL) + _child_rules())
 
 
 def confine_launcher() -> None:
@@ -144,10 +146,10 @@ def _program(rules: bytes) -> bytes:
             _instruction(_IF_EQUAL, architecture, 1, 0),
             _instruction(_RETURN, _KILL),
             _instruction(_LOAD, 0),
+            rules,
             *(_instruction(_IF_EQUAL, call, 4 - i, 0) for i, call in enumerate(_LANDLOCK_CALLS)),
             _instruction(_IF_AT_LEAST, _FIRST_RECENT_CALL, 0, 1),
             _instruction(_RETURN, _FAIL | errno.ENOSYS),
-            rules,
             _instruction(_RETURN, _ALLOW),
         ]
     )

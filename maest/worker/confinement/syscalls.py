@@ -90,8 +90,9 @@ WRITES: Numbers = {
 
 SECCOMP = (317, 277)
 
-# Refused only with some arguments.
+# Refused only with some arguments, or only to some processes.
 BY_ARGUMENT: Numbers = {
+    "landlock_restrict_self": (446, 446),
     "open": (2, None),
     "openat": (257, 56),
     "clone": (56, 220),

@@ -22,7 +22,7 @@ def on_type(failure: Failure) -> Verdict:
         or "'NotImplementedType' object" in failure.message  # It holds a place for a subclass.
         or re.search("format|%", failure.message)
         # No annotation can ask for one character.
-        or re.search("expected a character|must be a unicode character", failure.message)
+        or re.search("(a |a unicode |1-)character", failure.message)
         # The caller chose the function, or the module, by its name.
         or (failure.holder and failure.holder.qualname in failure.given)
         or (isinstance(owner, types.ModuleType) and owner.__name__ in failure.given)

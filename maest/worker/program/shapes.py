@@ -151,7 +151,9 @@ def fit(value: Any, shape: Shape) -> Fit:
         type(None),
     }:
         return Fit.MAYBE  # Few classes are sliced by anything but integers.
-    if not shape.parts or (kind == "class" and shape.cls.__module__ == "numpy"):
+    if kind == "class" and shape.cls.__module__.partition(".")[0] in ("numpy", "pandas"):
+        return Fit.MAYBE  # Nothing says which dimensions, or which columns.
+    if not shape.parts:
         return Fit.YES
     if kind == "tuple":
         same_length = len(value) == len(shape.parts)

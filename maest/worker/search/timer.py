@@ -78,7 +78,10 @@ class Timer:
             patches.undo()
         if guard.wrote:
             guard.watching = False
-            guard.enter_empty_folder()
+            try:
+                guard.enter_empty_folder()
+            except OSError as obstacle:
+                self._channel.give_up(f"leave the process unfit for use ({obstacle.strerror})")
         self.stop = None
         if guard.attempts:
             self.stop = "blocked", guard.attempts[0]
