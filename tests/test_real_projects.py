@@ -158,6 +158,22 @@ def test_an_error_that_the_input_or_a_base_class_explains_is_no_fault(project):
             '''
             return {"x": 1, "y": 0.1 + 0.2}
 
+        class Token:
+            def __repr__(self):
+                return self.text
+
+        class Both:
+            def __init__(self, parts: typing.Sequence[int]):
+                self.parts = parts
+            def __hash__(self):
+                return hash(self.parts)
+
+        def steps(start: int, end: int, size: float):
+            done = 0.0
+            while size > 0 and done < 1:
+                yield start + (end - start) * done
+                done += size
+
         class Limit:
             unit: str
             def __repr__(self):
@@ -271,6 +287,21 @@ def test_objects_that_raise_when_looked_at_cost_no_test(project):
         def usage():
             return f"usage: {PROGRAM}"
 
+        class Proxy:
+            __annotations__ = property(_refuse)
+
+        class _Original(int): pass
+        _Copy = type("_Copy", (int,), dict(vars(_Original)))
+
+        class Header:
+            def __init__(self):
+                self.flags = _Copy(1)
+            def size(self):
+                return 4
+
+        def callers_names():
+            return list(sys._getframe(1).f_globals)[:50]
+
         class Empty:
             def __next__(self):
                 raise StopIteration
@@ -294,6 +325,7 @@ def test_objects_that_raise_when_looked_at_cost_no_test(project):
     assert not outcome.report["problems"] and not outcome.report["undone"]
     assert outcome.verdicts["kit.views.tidy"] == "blocked"
     assert "pytest.raises(StopIteration)" in project.suite()
+    assert "Header().size() == 4" in project.suite()
     assert "rates() == [3]" in project.suite() and ".doubled().size ==" in project.suite()
     project.assert_green()
 
@@ -329,6 +361,7 @@ def test_a_django_project_needs_no_settings(project):
     assert outcome.verdicts["shop.models.Order.tax"] == "passed"
     assert outcome.verdicts["shop.models.first"] == "blocked"
     project.assert_green()
+    assert project.test("shop.models:Order", budget=0.3).status == 0
 
     project.write("shop/settings.py", "import os\nKEY = os.environ['SHOP_KEY']")
     outcome = project.test(budget=0.3)
@@ -379,3 +412,17 @@ def test_code_that_wears_out_its_process_is_stopped_and_arrays_are_not_taken_as_
     outcome = project.test("heavy.py", budget=1)
     assert outcome.status == 0, outcome.out
     assert outcome.verdicts["heavy.sandbox"] == "blocked"
+
+
+def test_a_class_that_cannot_be_looked_at_costs_only_itself(project):
+    project.write("app/plain.py", "def double(n: int): return 2 * n")
+    source = """
+        class _Shy(type):
+            def __dir__(cls):
+                raise RuntimeError("go away")
+        class Secret(metaclass=_Shy):
+            def tell(self): return 1
+    """
+    project.write("app/shy.py", source)
+    outcome = project.test("app", budget=0.3)
+    assert "passed" in outcome.verdicts.values() and "go away" in outcome.out

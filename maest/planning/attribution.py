@@ -43,9 +43,17 @@ def without_faults(tests: Iterable[TestCase], found: Iterable[Finding]) -> tuple
     return tuple(test for test in tests if places.isdisjoint(test.observation.stack))
 
 
+def _is_about_copies(law: str) -> bool:
+    return law.removesuffix("_equal") in COPYING
+
+
 def _explains(fault: Claim, other: Claim) -> bool:
     if other.breach:
-        if fault.breach and fault.breach.law in COPYING and other.breach.law in COPYING:
+        if (
+            fault.breach
+            and _is_about_copies(fault.breach.law)
+            and _is_about_copies(other.breach.law)
+        ):
             # A RecursionError's message may go on to say where the limit was met.
             short, long = sorted((fault.breach.actual, other.breach.actual), key=len)
             return fault.place == other.place and long.startswith(short)

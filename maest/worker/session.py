@@ -68,11 +68,16 @@ class Session:
         warnings.simplefilter("ignore")
         loading.add_roots(roots)
 
-    def define(self, module: str, qualname: str) -> dict[str, str]:
+    def define(self, module: str, qualname: str, hooks: list[str], django: str) -> dict[str, str]:
         def work(channel: Channel) -> None:
             try:
+                if django:
+                    os.environ["DJANGO_SETTINGS_MODULE"] = django
+                set_up(["django:setup"] if django else hooks, self._cell.guard)
                 with loading.importing(self._cell.guard):
                     found = loading.definition(module, qualname)
+            except BadAid as refusal:
+                found = {"problem": str(refusal)}
             except BaseException as error:
                 found = {"problem": loading.explain(error)}
             channel.send(found)

@@ -146,7 +146,7 @@ class Workbench(BaseBench):
             _confinement, job, interpreter, targets, homes or {}
         )
         await self._confined(None, worker)
-        await _follow_names(worker, targets)
+        await _follow_names(worker, targets, job)
 
         self._modules = dict(targets.modules)
         start = time.monotonic()
@@ -161,6 +161,9 @@ class Workbench(BaseBench):
             return Survey(problems=(*targets.problems, *_import_problems(failures)))
         for name, why in found.pop("uncompared", {}).items():
             targets.problems.append(Problem(target=name, message=f"in the other version, {why}"))
+        for name, why in found.pop("unread").items():
+            message = f"maest could not look at a part of it: {why}"
+            targets.problems.append(Problem(target=f"all of {name}", message=message))
         if tests and job.confined and not (job.ignores_suite or job.against):
             allowed = max((job.budget or 30) * _SUITE_SHARE, _LEAST_SUITE_SECONDS)
             found["reached_by_suite"] = await worker.ask(
@@ -266,9 +269,12 @@ def _confinement(
     return {"roots": roots, "enforced": job.confined, **policy._asdict()}
 
 
-async def _follow_names(worker: Worker, targets: Targets) -> None:
+async def _follow_names(worker: Worker, targets: Targets, job: Job) -> None:
     for target, (module, name) in targets.named.items():
-        found = await worker.ask("define", _PATIENCE_SECONDS, module=module.name, qualname=name)
+        request = {"module": module.name, "qualname": name, "hooks": job.aids.setup}
+        found = await worker.ask("define", _PATIENCE_SECONDS, **request, django="")
+        if found.get("problem") == NEEDS_DJANGO and job.django:
+            found = await worker.ask("define", _PATIENCE_SECONDS, **request, django=job.django)
         if "problem" in found or not found["file"].endswith(".py"):
             message = found.get("problem", f"{name} is not written in Python")
             targets.problems.append(Problem(target=target, message=message))

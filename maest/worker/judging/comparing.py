@@ -162,7 +162,8 @@ def state_of(thing: Any) -> dict[str, Any]:
         if inspect.ismemberdescriptor(d)
     ]
     for name in ["__dict__", *slots]:
-        with contextlib.suppress(AttributeError):
+        # A class that is copied from another may hold descriptors that refuse its objects.
+        with contextlib.suppress(AttributeError, TypeError):
             value = object.__getattribute__(thing, name)
             found.update(value if name == "__dict__" else {name: value})
     return {name: value for name, value in found.items() if isinstance(name, str)}

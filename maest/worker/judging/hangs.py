@@ -83,7 +83,7 @@ def termination(lab: Lab, steps: Steps) -> Breach | None:
         return None
     assert trial.validity
     is_typed = trial.validity.fit is Fit.YES
-    is_strained = any(type(value) is float and 0 < abs(value) < 0.01 for value in values)
+    is_strained = any(map(_is_tiny, values))
     # An option such as an alphabet or a separator has rules that its type does not state.
     last = trial.steps[-1]
     is_strained |= any(isinstance(arg, str | Node) for arg in last.args[last.first_named :])
@@ -110,6 +110,11 @@ def termination(lab: Lab, steps: Steps) -> Breach | None:
     )
 
 
+def _is_tiny(value: object) -> bool:
+    """As a step, it makes any range long."""
+    return type(value) is float and 0 < abs(value) < 0.01
+
+
 def has_equal_arguments(step: Node) -> bool:
     args = [arg for arg in step.args if arg is not None and not isinstance(arg, bool)]
     return len(set(args)) < len(args)
@@ -131,7 +136,7 @@ def _count(lab: Lab, steps: Steps, most: int) -> int | None:
 def _endless_iterator(lab: Lab, steps: Steps) -> Breach | None:
     """Many iterators are meant to be endless, but not for one input among finite neighbours."""
     if (
-        any(inputs.oddity(value) for _, value in inputs.leaves(steps))
+        any(inputs.oddity(value) or _is_tiny(value) for _, value in inputs.leaves(steps))
         or _count(lab, steps, 500) != 500
     ):
         return None

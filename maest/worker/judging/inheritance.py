@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ..program.catalog import Catalog
+from ..program.proxies import annotated_in
 from ..running import message_of, own_frames
 
 _PLAIN_MODULES = {"builtins", "abc", "typing", "collections", "collections.abc", "enum", "numbers"}
@@ -63,10 +64,12 @@ def is_left_to_others(owner: Any, name: str, catalog: Catalog) -> bool:
     if type(owner) is super:  # A mixin expects to be put before another class.
         mixin: Any = vars(super)["__thisclass__"].__get__(owner)
         return mixin.__bases__ == (object,) or "Mixin" in mixin.__name__
-    cls = owner if issubclass(type(owner), type) else type(owner)
+    cls: Any = owner if issubclass(type(owner), type) else type(owner)
     bases = [base for base in cls.__mro__ if base in catalog.classes or base in catalog.akin]
-    if any(name in getattr(base, "__annotations__", ()) for base in bases):
+    if any(name in annotated_in(base) for base in bases):
         return True
+    if bases and cls.__init__ is object.__init__ and cls.__new__ is object.__new__:
+        return True  # A bare record, which its makers fill.
     kin = (c for c in catalog.classes if c not in bases and any(b in c.__mro__ for b in bases))
     for other in kin:
         source, qualname = catalog.classes[other]

@@ -23,6 +23,8 @@ def on_type(failure: Failure) -> Verdict:
         or re.search("format|%", failure.message)
         # No annotation can ask for one character.
         or re.search("(a |a unicode |1-)character", failure.message)
+        # As with a tuple, it can be hashed only if what it holds can.
+        or ("unhashable" in failure.message and failure.steps[-1].name == "builtins:hash")
         # The caller chose the function, or the module, by its name.
         or (failure.holder and failure.holder.qualname in failure.given)
         or (isinstance(owner, types.ModuleType) and owner.__name__ in failure.given)

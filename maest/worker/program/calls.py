@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import types
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any
 
 from .catalog import Catalog
@@ -23,27 +24,32 @@ def call_graph(catalog: Catalog) -> dict[Unit, list[Unit]]:
         if owner and name not in _COMMON_METHODS:
             methods[unit.module, name].append(unit)
 
-    graph = {}
-    for unit in catalog.units.values():
+    graph: dict[Unit, list[Unit]] = {unit: [] for unit in catalog.units.values()}
+    for unit, callees in graph.items():
         cls = classes.get((unit.module, unit.qualname.rpartition(".")[0]))
-        names = catalog.signatures.names(unit.module)
-        callees: dict[Unit | None, None] = {}
-        for definition in unit.definitions:
-            nodes = [node for statement in definition.body for node in ast.walk(statement)]
-            local = {n.arg for n in ast.walk(definition.args) if isinstance(n, ast.arg)}
-            local |= {n.id for n in nodes if isinstance(n, ast.Name) and type(n.ctx) is ast.Store}
-            called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
-            for node in nodes:
-                found = plain(_meaning(node, names, local, cls))
-                if found is None and isinstance(node, ast.Attribute):
-                    candidates = methods.get((unit.module, node.attr), [])
-                    if len(candidates) == 1 and id(node) in called:
-                        callees[candidates[0]] = None
-                # Naming a class, as in `isinstance`, does not construct it.
-                elif not isinstance(found, type) or id(node) in called:
-                    callees[catalog.unit_of(found)] = None
-        graph[unit] = [callee for callee in callees if callee]
+        with catalog.reading(unit.module):
+            callees += filter(None, dict.fromkeys(_callees(unit, cls, catalog, methods)))
     return graph
+
+
+def _callees(
+    unit: Unit, cls: type | None, catalog: Catalog, methods: dict[tuple[str, str], list[Unit]]
+) -> Iterator[Unit | None]:
+    names = catalog.signatures.names(unit.module)
+    for definition in unit.definitions:
+        nodes = [node for statement in definition.body for node in ast.walk(statement)]
+        local = {n.arg for n in ast.walk(definition.args) if isinstance(n, ast.arg)}
+        local |= {n.id for n in nodes if isinstance(n, ast.Name) and type(n.ctx) is ast.Store}
+        called = {id(node.func) for node in nodes if isinstance(node, ast.Call)}
+        for node in nodes:
+            found = plain(_meaning(node, names, local, cls))
+            if found is None and isinstance(node, ast.Attribute):
+                candidates = methods.get((unit.module, node.attr), [])
+                if len(candidates) == 1 and id(node) in called:
+                    yield candidates[0]
+            # Naming a class, as in `isinstance`, does not construct it.
+            elif not isinstance(found, type) or id(node) in called:
+                yield catalog.unit_of(found)
 
 
 def _meaning(node: ast.AST, names: dict[str, Any], local: set[str], cls: type | None) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import contextlib
 import enum
 import functools
 import inspect
@@ -14,10 +15,11 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from ...core.cases import Node, is_name
+from ...core.text import printable
 from .loading import resolve
 from .naming import is_private, name_of, public_name
 from .operations import REFLECTED, SPECIAL_METHODS, Operation, Parameter, Signature
-from .proxies import is_lazy, member, raises_when_asked, without_lazy
+from .proxies import annotated_in, is_lazy, member, raises_when_asked, without_lazy
 from .shapes import ANY, CALLABLE, DICT, INT, STR, Shape
 from .signatures import Signatures
 from .units import Source, Unit
@@ -73,9 +75,15 @@ class Catalog:
         self._constructors: dict[type, Operation | None] = {}
         self._methods: dict[tuple[int, str], Signature] = {}
 
+        # By module, what went wrong when a part of it was looked at.
+        self.unread: dict[str, str] = {}
+        attributes = []
         for source in sources:
-            self._index(source)
-        attributes = [(cls, self._attributes(cls)) for cls in self.classes]
+            with self.reading(source.module):
+                self._index(source)
+        for cls, (source, _) in self.classes.items():
+            with self.reading(source.module):
+                attributes.append((cls, self._attributes(cls)))
         self._tops = {name.partition(".")[0] for name in self.sources}
         imported = (
             v
@@ -103,9 +111,19 @@ class Catalog:
         }
         self._constructions: dict[type, Operation] = {}
         for source in sources:
-            self._add_functions(source)
-        for cls in self.classes:
-            self._add_class(cls)
+            with self.reading(source.module):
+                self._add_functions(source)
+        for cls, (source, _) in self.classes.items():
+            with self.reading(source.module):
+                self._add_class(cls)
+
+    @contextlib.contextmanager
+    def reading(self, module: str) -> Iterator[None]:
+        """An object may raise at the merest look, which must not cost the other modules."""
+        try:
+            yield
+        except Exception as error:
+            self.unread.setdefault(module, printable(f"{type(error).__name__}: {error}"))
 
     def _is_akin(self, cls: type) -> bool:
         return cls not in self.classes and str(cls.__module__).partition(".")[0] in self._tops
@@ -125,7 +143,7 @@ class Catalog:
             for node in ast.walk(source.classes[qualname])
             if isinstance(node, ast.Attribute) and isinstance(node.ctx, ast.Store)
         }
-        return assigned | set(dir(cls)) | set(vars(cls).get("__annotations__", ()))
+        return assigned | set(dir(cls)) | set(annotated_in(cls))
 
     def unit_of(self, thing: Any) -> Unit | None:
         if isinstance(thing, type):

@@ -59,3 +59,9 @@ def held_by(owner: Any) -> Mapping[str, Any]:
 def member(cls: type, name: str) -> Any:
     """As the class or a base holds it, before any descriptor runs."""
     return next((vars(base)[name] for base in cls.__mro__ if name in vars(base)), None)
+
+
+def annotated_in(cls: type) -> dict[str, Any]:
+    """A proxy class may have a property by this name."""
+    found = vars(cls).get("__annotations__")
+    return found if type(found) is dict else {}

@@ -84,16 +84,22 @@ class _AsWritten(Run):
     def __init__(self, variant: int) -> None:
         super().__init__()
         self._variant = variant
+        # The step that has begun and not ended. At other times, an error is the observer's own.
+        self.running: int | None = None
+        Run.step.__globals__.update({f"_variant_{n}": None for n in range(variant)})
 
     def step(self, step: Node, depth: int = 0) -> None:
-        """Code that looks at its callers finds other ones, and more of them, in each variant."""
+        """Code that looks at its callers finds others, and other globals, in each variant."""
         if depth < self._variant:
             return self.step(step, depth + 1)
         caller = _EVALUATE.replace(
             co_name=f"test_{self._variant}", co_firstlineno=1 + self._variant
         )
         Run.evaluate.__code__ = caller
-        return super().step(step)
+        self.running = len(self.results)
+        super().step(step)
+        self.running = None
+        return None
 
     def evaluate(self, node: Node) -> Any:
         if self._variant % 2 and node.kind != "returning":
@@ -220,7 +226,7 @@ class Observer:
         try:
             observe(run, steps, self._checks, found, begin, settle)
         except BaseException as error:
-            if len(run.results) != len(steps) - 1 or _is_ours(error) or is_violation(error):
+            if run.running != len(steps) - 1 or _is_ours(error) or is_violation(error):
                 return {"outcome": "unstable"}
             trace, classes = origin(error), [type(result).__name__ for result in run.results]
             seen = {

@@ -55,15 +55,16 @@ class Knowledge:
         self.probes = probes
         self.contracts = contracts
         self.graph = call_graph(catalog)
-        self.module_constants: dict[str, Constants] = {}
+        self.module_constants: dict[str, Constants] = defaultdict(Constants)
         self.classes: dict[str, list[type]] = defaultdict(list)
         # By the name of what the docstring belongs to, or of the unit that is called.
         self.examples: dict[str, list[Example]] = defaultdict(list)
-        self._unit_constants: dict[Unit, Constants] = {}
+        self._unit_constants: dict[Unit, Constants] = defaultdict(Constants)
         for cls, (source, _) in catalog.classes.items():
             self.classes[source.module].append(cls)
         for module in catalog.sources:
-            self._read(module)
+            with catalog.reading(module):
+                self._read(module)
             self.classes[module] += [
                 cls
                 for cls in catalog.akin

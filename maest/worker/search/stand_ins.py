@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from ...core.cases import Node, Value, call
 from ...core.helpers import MODULE
 from ..program.naming import name_of
-from ..program.proxies import plain
+from ..program.proxies import annotated_in, plain
 from ..program.shapes import ANY, FLOAT, INT, STR, Shape, shape_of
 from ..program.usage import guesses_by_name
 
@@ -65,7 +65,7 @@ def members_of(cls: type, names: list[str]) -> dict[str, Shape]:
 
 def for_protocol(values: Values, cls: type, depth: int) -> Value:
     bases = [base for base in cls.__mro__ if getattr(base, "_is_protocol", False)]
-    names = [n for base in bases for n in (*vars(base), *vars(base).get("__annotations__", ()))]
+    names = [n for base in bases for n in (*vars(base), *annotated_in(base))]
     public = [name for name in dict.fromkeys(names) if name[0] != "_"]
     fitting = [
         c

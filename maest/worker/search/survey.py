@@ -53,6 +53,7 @@ def survey(knowledge: Knowledge) -> dict[str, Any]:
     ]
     return {
         "modules": modules,
+        "unread": catalog.unread,
         "units": units,
         "type_checks": sorted(probes.type_checks),
         "goal_count": len(probes.gates),
