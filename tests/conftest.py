@@ -139,8 +139,8 @@ class Project:
 
 
 def pytest_xdist_auto_num_workers():
-    """The tests of clusters mostly wait."""
-    return os.cpu_count() + 1
+    """The tests of clusters mostly wait, and a search takes its budget however busy the cores."""
+    return os.cpu_count() + 2
 
 
 @pytest.fixture(scope="session")

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import ClassVar
 
+from ..cluster.addresses import INTERFACE
 from ..cluster.sites import Site
 from ..core.errors import Lost
 from ..languages.c.sources import has_compiler
 from ..ontology.capabilities import Capability
 from ..ontology.jobs import Progress
 from ..ontology.program import Job, Language
-from ..ontology.tasks import Proposals, Propose, Result, Task, Work
+from ..ontology.tasks import Brief, Proposals, Propose, Result, Task, Work
 from ..society.member import Member
 
 # A worker's first turn also reads the program.
@@ -40,27 +41,25 @@ class Working(Member):
         raise NotImplementedError
 
     async def prepare(self, job: Job) -> None:
-        if bench := (await self.society.workshop.site(job, self.fetch)).bench:
+        if bench := (await self._site(Brief(job=job, client=INTERFACE))).bench:
             await bench.survey()
+
+    async def _site(self, brief: Brief) -> Site:
+        def say(stage: str) -> None:
+            self.report_progress(brief, Progress(job=brief.job.id, stage=stage))
+
+        return await self.society.workshop.site(brief.job, self.fetch, say)
 
     def is_ready(self, job: str) -> bool:
         return self.society.workshop.has(job)
 
     async def perform(self, task: Task) -> Result:
         workshop, job = self.society.workshop, task.brief.job
-
-        def say(stage: str) -> None:
-            self.report_progress(task.brief, Progress(job=job.id, stage=stage))
-
-        site = await workshop.site(job, self.fetch, say)
+        site = await self._site(task.brief)
         try:
             return site.outward(await self.work(site, task, site.inward(task.work)))
         except Lost:
-            if (
-                site.folders
-                and workshop.has(job.id)
-                and site is await workshop.site(job, self.fetch)
-            ):
+            if site.folders and workshop.has(job.id) and site is await self._site(task.brief):
                 workshop.release(job.id)
             raise
 
