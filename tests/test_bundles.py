@@ -107,7 +107,7 @@ def test_without_a_repository_gitignore_still_counts_and_links_stay_inside(proje
 
 def test_templates_c_and_what_a_build_left_in_a_package_travel(project):
     going = ["__init__.py", "_fast.abi3.so", "_version.py", "templates/password.txt", "token.h"]
-    staying = ["local_settings.py", "password.txt", "templates/server.pem"]
+    staying = ["local_settings.py", "password.txt", "secrets.h", "templates/server.pem"]
     for name in [*going, *staying, "__pycache__/a.pyc", *(f"templates/local_{n}" for n in "abcd")]:
         project.write(f"app/{name}")
     project.write(".gitignore", "*.so\n_version.py\nlocal_*\n")

@@ -33,7 +33,11 @@ _PYTEST_SETTINGS = {
 }
 _TEST_FILE = re.compile(r"test_.*\.py|.*_test\.py|conftest\.py|.*\.(cpython-.*|abi3)\.so")
 # Code and templates may be about passwords or tokens, and be named so.
-_CODE = re.compile(r".*\.(pyi?|c|h)|(.*/)?templates/.*\.(html|txt)")
+# But `secrets.h` is where firmware keeps its keys.
+_CODE = re.compile(
+    r".*\.pyi?|(?!.*(secret|credential)s?\.\w+$)(.*\.[ch]|(.*/)?templates/.*\.(html|txt))",
+    re.IGNORECASE,
+)
 # What installing a project puts in its packages. git ignores it, but they need it.
 _BUILT = re.compile(r"_*version_*\.py|.*\.(cpython-.*|abi3)\.so")
 _NAMED_IN_A_FOLDER = 3

@@ -22,7 +22,7 @@ from ..suite.lane import Link
 
 # How many tests have passed, when the current step began, and the seconds that it may take.
 _BOARD = struct.Struct("idd")
-_POLL_SECONDS = 0.012
+_POLL_SECONDS, _MOST_CROWDING = 0.012, 5
 _LARGEST_FILE = 1 << 30
 
 # A clock that tests do not freeze.
@@ -91,7 +91,9 @@ class Child:
             waited = seconds_queued(self.pid)
             if started != self._step[0]:
                 self._step = started, waited
-            if now() - started - (waited - self._step[1]) < seconds:
+            elapsed = now() - started
+            # The waits of the processes that it starts show only in the machine's load.
+            if elapsed - (waited - self._step[1]) < seconds or elapsed < seconds * _crowding():
                 return None
             found = {"outcome": "timeout", "message": f"it ran for over {seconds:.2g} s"}
         # What it has started ends with it.
@@ -102,6 +104,10 @@ class Child:
         link.socket.close()
         ending = {"outcome": "crashed", "message": f"the process ended with status {code}"}
         return {"done": _BOARD.unpack_from(self._board)[0]} | (found or ending)
+
+
+def _crowding() -> float:
+    return min(os.getloadavg()[0] / (os.cpu_count() or 1), _MOST_CROWDING)
 
 
 def seconds_queued(process: int | str) -> float:
