@@ -59,7 +59,7 @@ def test_an_error_that_the_input_or_a_base_class_explains_is_no_fault(project):
     project.write(
         "kit/parts.py",
         """
-        import argparse, asyncio, json, typing, unicodedata
+        import argparse, asyncio, json, numbers, typing, unicodedata
 
         def now() -> float:
             return asyncio.get_running_loop().time()
@@ -157,6 +157,17 @@ def test_an_error_that_the_input_or_a_base_class_explains_is_no_fault(project):
             {'y': 0.3, 'x': 1}
             '''
             return {"x": 1, "y": 0.1 + 0.2}
+
+        HAS_SPEEDUPS = False
+
+        def use_speedups():
+            assert HAS_SPEEDUPS, "install them first"
+
+        class Handle:
+            def __eq__(self, other):
+                return self is other
+            def __reduce_ex__(self, protocol):
+                return numbers.Complex.conjugate(self)  # A library raises NotImplementedError.
 
         class Token:
             def __repr__(self):
@@ -288,7 +299,10 @@ def test_objects_that_raise_when_looked_at_cost_no_test(project):
             return f"usage: {PROGRAM}"
 
         class Proxy:
-            __annotations__ = property(_refuse)
+            __annotations__ = __module__ = property(_refuse)
+
+        def unwrap(proxy: Proxy, other=None):
+            return other
 
         class _Original(int): pass
         _Copy = type("_Copy", (int,), dict(vars(_Original)))

@@ -25,6 +25,11 @@ from ..program.naming import is_private
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}|\b\d{14,15}\b")
 _PLAIN = (int, bool, bytes, type(None), range)
 _COPYABLE_ITERATORS = {type(iter(items)) for items in ([0], (0,), "a", "\u00e9", b"a", range(1))}
+_WITHOUT_STATE = (
+    *(type, types.ModuleType, os.PathLike, types.FunctionType, types.MethodType),
+    *(types.BuiltinFunctionType, types.MethodWrapperType, types.MethodDescriptorType),
+    types.WrapperDescriptorType,
+)
 _DEPTH, _MOST_ITEMS = 6, 300
 _SHOWN = reprlib.Repr()
 _SHOWN.maxstring = _SHOWN.maxother = _SHOWN.maxlong = 200
@@ -174,11 +179,8 @@ def fingerprint(value: Any, depth: int = 0, identify: Callable[[Any], Any] = id)
     cls = type(value)
     if cls in (*_PLAIN, str, float):
         return repr(value) if cls is float else value
-    if (
-        depth > 4
-        or inspect.isroutine(value)
-        or issubclass(cls, type | types.ModuleType | os.PathLike)
-    ):
+    # Not `isinstance`, which would ask a proxy what it stands for.
+    if depth > 4 or issubclass(cls, _WITHOUT_STATE):
         return identify(value)
     base = next(
         (b for b in (dict, list, tuple, set, collections.deque, bytearray) if issubclass(cls, b)),

@@ -173,7 +173,9 @@ def _is_inner_check(failure: Failure) -> bool:
     """An `assert` on a result is a claim about the code; one on an argument is a refusal."""
     checks = [n for n in failure.lab.nodes_at(*failure.place) if isinstance(n, ast.Assert)]
     names = {n.id for check in checks for n in ast.walk(check.test) if isinstance(n, ast.Name)}
-    return bool(checks) and names.isdisjoint({*failure.parameters, "isinstance"})
+    # With no input that could be wrong, its message tells the caller what to set up.
+    is_advice = not failure.given and any(check.msg for check in checks)
+    return bool(checks) and not is_advice and names.isdisjoint({*failure.parameters, "isinstance"})
 
 
 def _on_value(failure: Failure) -> Verdict:

@@ -151,7 +151,9 @@ class _Subject:
                 repr(subject)
             except Exception:
                 return False  # It was made wrongly.
-            return not isinstance(error, pickle.PickleError) and not _REFUSAL.search(str(error))
+            return not isinstance(
+                error, pickle.PickleError | NotImplementedError
+            ) and not _REFUSAL.search(str(error))
         name = getattr(error, "name", None) if isinstance(error, AttributeError) else None
         if name and is_left_to_others(subject, name, self._lab.catalog):
             return False

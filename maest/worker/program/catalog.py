@@ -130,7 +130,8 @@ class Catalog:
 
     def _index(self, source: Source) -> None:
         for qualname in source.classes:
-            if isinstance(cls := _defined(source, qualname), type):
+            # A proxy class may answer for its own module with a property.
+            if isinstance(cls := _defined(source, qualname), type) and type(cls.__module__) is str:
                 self.classes[cls] = source, qualname
         for unit in source.units.values():
             if (found := _defined(source, unit.qualname)) is not None:

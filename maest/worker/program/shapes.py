@@ -106,7 +106,12 @@ def _convert(annotation: Any, names: dict[str, Any], depth: int) -> Shape:
         return part(origin.__value__)
     if origin in _SIMPLE:
         return _SIMPLE[origin]
-    if origin is Any or origin is object or not inspect.isclass(origin):
+    if (
+        origin is Any
+        or origin is object
+        or not inspect.isclass(origin)
+        or type(origin.__module__) is not str
+    ):
         return ANY
     if origin is tuple:
         if args and args[-1] is not ...:

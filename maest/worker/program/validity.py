@@ -55,7 +55,7 @@ class Validity:
             self.likeness = Fit.NO
         operation = self._catalog.operation(node, [type(value) for value in values[:2]])
         if operation is None:
-            if node.kind in ("method", "assign"):
+            if node.kind in ("method", "assign") or node.name == "__setitem__":
                 self.fit = min(self.fit, Fit.MAYBE)
                 self.likeness = min(self.likeness, Fit.MAYBE)
             return

@@ -7,6 +7,7 @@ import gc
 import inspect
 import warnings
 from collections.abc import Callable, Iterator
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from ...core.cases import Node, Steps, call, encode, is_name, ref
@@ -120,7 +121,7 @@ class Contrast:
 
 def _state(value: Any) -> Any:
     """Of one run's value, to compare with another's. A wrapper keeps its own in its closure."""
-    cells = (value.__closure__ or ()) if inspect.isfunction(value) else ()
+    cells = (value.__closure__ or ()) if type(value) is FunctionType else ()
     held = [value, *(part for cell in cells for part in gc.get_referents(cell))]
     return [fingerprint(part, identify=type) for part in held]
 
