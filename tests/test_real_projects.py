@@ -217,6 +217,36 @@ def test_an_error_that_the_input_or_a_base_class_explains_is_no_fault(project):
     assert [fault["unit"] for fault in faults] == ["kit.parts.Pair"], faults
 
 
+def test_a_mixin_that_cannot_be_made_is_no_fault_as_an_argument_either(project):
+    project.write(
+        "kit.py",
+        """
+        class ExtraMixin:
+            def __init__(self):
+                super().__init__(extra=1)
+
+        def size(items: list) -> int:
+            return len(items)
+        """,
+    )
+    project.write(
+        "mixer.py",
+        """
+        from maest import Capability, Case, Source, Tester
+
+        class Mixer(Tester):
+            capability = Capability(activity="test_case_generation", language="python")
+
+            def generate(self, unit):
+                if unit.qualname == "size":
+                    yield Case(unit, [Source("ExtraMixin()"), 1])
+        """,
+    )
+    report = project.test("kit.py", "--tester", "mixer.py:Mixer").report
+    assert [tester["cases"] for tester in report["testers"] if tester["name"] == "Mixer"] == [1]
+    assert report["faults"] == []
+
+
 def test_a_slow_case_that_draws_entropy_is_repeated_less_often(monkeypatch):
     observer, seen = Mock(), {"outcome": "returned", "checks": []}
     observer._once.return_value = seen

@@ -11,7 +11,7 @@ import re
 from typing import TYPE_CHECKING
 
 from ...core.breaches import Breach
-from ...core.cases import Node, Steps, call, places, put
+from ...core.cases import Node, Steps, call, places, put, refs_in
 from ..program.loading import resolve
 from ..program.naming import name_of
 from ..program.shapes import Fit
@@ -106,7 +106,7 @@ def _needs_a_subclass(failure: Failure) -> bool:
             made = resolve(node.name)
             if isinstance(made, type) and made in classes and _holds(failure, made):
                 heirs = [name_of(cls) for cls in inheritance.heirs_of(made) if cls in classes]
-                return not failure.success and (
+                return not _success_of(failure, node) and (
                     inheritance.is_named_as_a_base(made)
                     or any(
                         not failure.fails_alike(put(failure.steps, path, node._replace(name=heir)))
@@ -114,6 +114,14 @@ def _needs_a_subclass(failure: Failure) -> bool:
                     )
                 )
     return False
+
+
+def _success_of(failure: Failure, making: Node) -> float:
+    """If the object cannot even be made, a neighbour that does without it shows nothing."""
+    alone = (making,)
+    if not refs_in(making) and failure.fails_alike(alone):
+        return failure.success_with(object, alone)
+    return failure.success
 
 
 def _holds(failure: Failure, cls: type) -> bool:

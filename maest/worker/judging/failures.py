@@ -72,9 +72,9 @@ class Failure:
                     found.add(kind)
         return found
 
-    def success_with(self, kind: type) -> float:
+    def success_with(self, kind: type, steps: Steps = ()) -> float:
         """The share of close neighbours that succeed, for the value whose change helps most."""
-        groups = islice(inputs.neighbours(self.steps, kind), _MOST_VALUES_VARIED)
+        groups = islice(inputs.neighbours(steps or self.steps, kind), _MOST_VALUES_VARIED)
         return max((sum(map(self.succeeds, group)) / len(group) for group in groups), default=0.0)
 
     @functools.cached_property
