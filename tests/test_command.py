@@ -233,7 +233,16 @@ def test_a_newer_or_damaged_store_is_refused_and_left_alone(project):
 
 def test_trace_shows_the_conversation_as_kqml_and_busy_agents_are_cloned(project):
     project.write("app.py", ENDLESS + ENDLESS.replace("digest", "other"))
-    lines = project.test("app.py", "--trace", "--jobs", "2").err.splitlines()
+    process = project.start("test", "app.py", "--trace", "--jobs", "2", "--budget", "60")
+    lines = []
+    # A clone is made once two turns of one tester meet, which a busy machine may put off.
+    for line in process.stderr:
+        lines.append(line)
+        if ':sender "search-2"' in line and '(METHOD type="branch_coverage")' in line:
+            process.send_signal(signal.SIGINT)
+            break
+    lines += process.stderr
+    project.finish(process)
     registrations = [kqml.loads(line) for line in lines if "(register" in line]
     names = {message.sender for message in registrations}
     assert {"search", "search-2"} <= names

@@ -135,6 +135,7 @@ def test_results_that_vary_are_not_asserted(project):
         def is_logged(): return logging.getLogger().hasHandlers()
         def caller(): return sys._getframe(1).f_code.co_name
         def depth(): return len(traceback.extract_stack())
+        def outermost(): return traceback.extract_stack()[0].name
         def descriptor():
             with open("file.txt", "w") as file:
                 return file.fileno()
@@ -145,13 +146,32 @@ def test_results_that_vary_are_not_asserted(project):
         """,
     )
     assert set(project.test("app.py", budget=2).verdicts.values()) == {"passed"}
-    for name in ("is_morning", "token", "coin", "where", "count"):
+    for name in ("is_morning", "token", "coin", "where", "outermost", "count"):
         assert f"assert isinstance({name}()," in project.suite()
     assert (
         "set_clock(monkeypatch, " in project.suite() and "assert year() == 202" in project.suite()
     )
     for seed in "123":
         project.assert_green(".maest/tests", "-W", "error", PYTHONHASHSEED=seed, TZ="Asia/Tokyo")
+
+
+def test_a_result_that_holds_for_most_of_the_day_week_or_year_is_not_asserted(project):
+    conditions = {
+        **{f"hour_{n}": f"tm_hour // 3 == {n}" for n in range(8)},
+        **{f"weekday_{n}": f"tm_wday == {n}" for n in range(7)},
+        **{f"month_{n}": f"tm_mon % 12 // 2 == {n}" for n in range(6)},
+    }
+    project.write(
+        "app.py",
+        "import time, traceback\n"
+        "def counted(): return len(traceback.extract_stack()) and 7\n"
+        + "".join(f"def {name}(): return time.gmtime().{it}\n" for name, it in conditions.items()),
+    )
+    project.test("app.py", budget=2)
+    assert [
+        name for name in conditions if f"assert isinstance({name}()," not in project.suite()
+    ] == []
+    assert "assert counted() == 7" in project.suite()
 
 
 def test_names_and_text_from_the_code_cannot_change_what_a_test_file_does(project):

@@ -250,6 +250,7 @@ def test_a_mixin_that_cannot_be_made_is_no_fault_as_an_argument_either(project):
 def test_a_slow_case_that_draws_entropy_is_repeated_less_often(monkeypatch):
     observer, seen = Mock(), {"outcome": "returned", "checks": []}
     observer._once.return_value = seen
+    observer._surroundings.repeats = lambda run: iter(run, None)
     monkeypatch.setattr(observing, "process_time", lambda: observer._once.call_count / 10)
     for among, runs in [(1, 3), (100, 2)]:
         observer._once.reset_mock()

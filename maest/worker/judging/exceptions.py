@@ -11,7 +11,7 @@ import re
 from typing import TYPE_CHECKING
 
 from ...core.breaches import Breach
-from ...core.cases import Node, Steps, call, places, put, refs_in
+from ...core.cases import Node, Steps, call, places, put
 from ..program.loading import resolve
 from ..program.naming import name_of
 from ..program.shapes import Fit
@@ -105,23 +105,19 @@ def _needs_a_subclass(failure: Failure) -> bool:
         if isinstance(node, Node) and node.kind == "call":
             made = resolve(node.name)
             if isinstance(made, type) and made in classes and _holds(failure, made):
-                heirs = [name_of(cls) for cls in inheritance.heirs_of(made) if cls in classes]
-                return not _success_of(failure, node) and (
+                return not failure.success and (
                     inheritance.is_named_as_a_base(made)
                     or any(
                         not failure.fails_alike(put(failure.steps, path, node._replace(name=heir)))
-                        for heir in filter(None, heirs[:_MOST_HEIRS_TRIED])
+                        for heir in _some_heirs(failure, made)
                     )
                 )
     return False
 
 
-def _success_of(failure: Failure, making: Node) -> float:
-    """If the object cannot even be made, a neighbour that does without it shows nothing."""
-    alone = (making,)
-    if not refs_in(making) and failure.fails_alike(alone):
-        return failure.success_with(object, alone)
-    return failure.success
+def _some_heirs(failure: Failure, base: type) -> list[str]:
+    heirs = (cls for cls in inheritance.heirs_of(base) if cls in failure.lab.catalog.classes)
+    return list(filter(None, map(name_of, heirs)))[:_MOST_HEIRS_TRIED]
 
 
 def _holds(failure: Failure, cls: type) -> bool:

@@ -8,7 +8,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from ...core.breaches import DOUBTFUL
-from ...core.cases import Steps, put, without_argument
+from ...core.cases import Node, Steps, places, put, refs_in, without_argument
 from ...core.flow import parameters_of
 from ..program.shapes import Fit
 from ..running import failed_nodes, is_within, message_of, origin
@@ -72,9 +72,16 @@ class Failure:
                     found.add(kind)
         return found
 
-    def success_with(self, kind: type, steps: Steps = ()) -> float:
+    @functools.cached_property
+    def _failing_part(self) -> Steps:
+        """If an argument cannot even be made, a neighbour that does without it shows nothing."""
+        calls = (n for _, n in places(self.steps) if isinstance(n, Node) and n.kind == "call")
+        parts = ((node,) for node in calls if not refs_in(node) and (node,) != self.steps)
+        return next(filter(self.fails_alike, parts), self.steps)
+
+    def success_with(self, kind: type) -> float:
         """The share of close neighbours that succeed, for the value whose change helps most."""
-        groups = islice(inputs.neighbours(steps or self.steps, kind), _MOST_VALUES_VARIED)
+        groups = islice(inputs.neighbours(self._failing_part, kind), _MOST_VALUES_VARIED)
         return max((sum(map(self.succeeds, group)) / len(group) for group in groups), default=0.0)
 
     @functools.cached_property

@@ -20,9 +20,10 @@ class Clock:
 
     def __init__(self, shift: float = 0.0, drift: float = 0.0) -> None:
         self._step, self._drift = drift, 0.0
-        self._is_stopped = False
+        self._shift, self._is_stopped = shift, False
+        self.told_the_time = False
         for name in ("time", *_MONOTONIC * bool(drift)):
-            clock = self._moved(getattr(time, name), name == "time", shift)
+            clock = self._moved(getattr(time, name), name == "time")
             setattr(time, name, clock)
             setattr(time, f"{name}_ns", staticmethod(lambda clock=clock: int(clock() * 1e9)))
         now, local, utc, strftime = time.time, time.localtime, time.gmtime, time.strftime
@@ -47,14 +48,21 @@ class Clock:
         finally:
             self._is_stopped = False
 
-    def _moved(
-        self, clock: Callable[[], float], is_of_day: bool, shift: float
-    ) -> Callable[[], float]:
+    @contextlib.contextmanager
+    def ahead(self, seconds: float) -> Iterator[None]:
+        self._shift += seconds
+        try:
+            yield
+        finally:
+            self._shift -= seconds
+
+    def _moved(self, clock: Callable[[], float], is_of_day: bool) -> Callable[[], float]:
         def read() -> float:
+            self.told_the_time |= is_of_day
             self._drift += self._step * (not self._is_stopped)
             if is_of_day and self._is_stopped:
                 return _STOPPED_AT
-            return clock() + shift * is_of_day + self._drift
+            return clock() + self._shift * is_of_day + self._drift
 
         # Stored on a class, a built-in function does not become a method; nor may this.
         return staticmethod(read)

@@ -37,10 +37,8 @@ if TYPE_CHECKING:
     from ..specification.contracts import Contracts
 
 CASE_SECONDS = 3.0
-# How often a case that draws true randomness must end the same way.
-_ENTROPY_REPEATS = 30
-# Every pass over the suite repeats it, so slow ones share this time, within these bounds.
-_ENTROPY_SECONDS_A_PASS, _LEAST_ENTROPY_SECONDS, _MOST_ENTROPY_SECONDS = 1.0, 0.008, 0.15
+# Every pass over the suite repeats a changeable case; they share this time, within these bounds.
+_REPEATING_SECONDS_A_PASS, _LEAST_REPEATING_SECONDS, _MOST_REPEATING_SECONDS = 1.0, 0.008, 0.15
 
 _EVALUATE = Run.evaluate.__code__
 
@@ -160,23 +158,26 @@ class Observer:
         """It is one `among` so many of this pass."""
         steps = decode(case)
         seen = self._once(steps)
-        if self._surroundings.drew_entropy and seen["outcome"] in ("returned", "raised"):
+        if seen["outcome"] not in ("returned", "raised"):
+            return seen
+        if self._surroundings.drew_entropy:
             seen["checks"] = [
                 c for c in seen["checks"] if c["relation"] in ("instance", "callable")
             ]
-            share = max(_ENTROPY_SECONDS_A_PASS / among, _LEAST_ENTROPY_SECONDS)
-            deadline = process_time() + min(share, _MOST_ENTROPY_SECONDS)
-            for _ in range(_ENTROPY_REPEATS):
-                channel.post("", CASE_SECONDS)
-                again = self._once(steps)
-                if (again["outcome"], again.get("exception")) != (
-                    seen["outcome"],
-                    seen.get("exception"),
-                ):
-                    return {"outcome": "unstable"}
-                seen["checks"] = [check for check in seen["checks"] if check in again["checks"]]
-                if process_time() > deadline:
-                    break
+
+        def once_more() -> Observation:
+            channel.post("", CASE_SECONDS)
+            return self._once(steps)
+
+        share = max(_REPEATING_SECONDS_A_PASS / among, _LEAST_REPEATING_SECONDS)
+        deadline = process_time() + min(share, _MOST_REPEATING_SECONDS)
+        for again in self._surroundings.repeats(once_more):
+            if any(again.get(part) != seen.get(part) for part in ("outcome", "exception")):
+                return {"outcome": "unstable"}
+            for part in ("checks", "asides"):
+                seen[part] = [one for one in seen.get(part, ()) if one in again.get(part, ())]
+            if process_time() > deadline:
+                break
         return seen
 
     def _once(self, steps: Steps) -> Observation:

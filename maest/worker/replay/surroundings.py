@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
 import random
 import sys
+import threading
 import time
-from collections.abc import Callable
-from typing import Any
+import traceback
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
 
 from ..confinement.guard import Output
 from ..hooks import watch_environment
@@ -19,6 +22,12 @@ _SHIFTS = (0, 41 * 365 * _DAY + 200 * _DAY + 47000, _DAY + 19000, -400 * _DAY - 
 _ZONES = ("UTC0", "AAA-13", "BBB+9:30", "CCC-5:45", "DDD+4")
 # Added at each reading, so that a result which needs the machine to be fast shows itself.
 _DRIFT_SECONDS = 0.003
+# How often a case that reads the clock or draws true randomness must end the same way.
+_REPEATS = 30
+# About 0.38 of a year, a day and an hour, so that a few leaps fall far apart in each of them.
+_LEAP = 139 * _DAY + 9 * 3600 + 23 * 60 + 23
+
+T = TypeVar("T")
 
 
 class Surroundings:
@@ -27,7 +36,8 @@ class Surroundings:
     def __init__(self, variant: int) -> None:
         self.variant = variant
         self.unset_variables: set[str] = set()
-        self.drew_entropy = self.looked_around = False
+        self.drew_entropy = self.looked_around = self._read_whole_stack = False
+        *_, (self._outermost_frame, _) = traceback.walk_stack(sys._getframe())
         self.clock: Clock | None = None
         self._variables: set[str] = set()
         watch_environment(self._note_variable)
@@ -56,14 +66,29 @@ class Surroundings:
             logging.root.addHandler(logging.NullHandler())
         random.seed(0)
         self._seeded = random.getstate()
-        self.drew_entropy = False
+        self.drew_entropy = self._read_whole_stack = False
+        if self.clock:
+            self.clock.told_the_time = False
+
+    def repeats(self, run: Callable[[], T]) -> Iterator[T]:
+        """Runs again what has just run, with more of what it was seen to depend on varied."""
+        clock = self.clock if self.variant == 1 else None
+        is_changeable = self.drew_entropy or (clock and clock.told_the_time)
+        if self._read_whole_stack:
+            yield _in_a_thread(run)
+        for leaps in range(1, 1 + _REPEATS) if is_changeable else ():
+            with clock.ahead(leaps * _LEAP) if clock else contextlib.nullcontext():
+                result = run()
+            yield result
 
     def drew_from_random(self) -> bool:
         return random.getstate() != self._seeded
 
-    def _note_introspection(self, event: str, _: object) -> None:
+    def _note_introspection(self, event: str, about: tuple[object, ...]) -> None:
         if event in ("gc.get_objects", "gc.get_referrers", "sys._current_frames"):
             self.drew_entropy = self.looked_around = True
+        elif event == "object.__getattr__" and about[0] is self._outermost_frame:
+            self._read_whole_stack = True
 
     def _note_variable(self, name: str) -> None:
         if name not in self._variables:
@@ -90,3 +115,12 @@ class Surroundings:
             seed(generator, a, version)
 
         random.Random.seed = seeding  # type: ignore[method-assign,assignment]
+
+
+def _in_a_thread(run: Callable[[], T]) -> T:
+    """The one way to have other outermost frames."""
+    results: list[T] = []
+    thread = threading.Thread(target=lambda: results.append(run()))
+    thread.start()
+    thread.join()
+    return results[0]
