@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import signal
+import sqlite3
 import statistics
 import subprocess
 import sys
@@ -107,15 +108,19 @@ class Subject:
 
     @contextlib.contextmanager
     def state_restored(self):
-        files = [self.root / ".maest/jobs.sqlite", *self.root.glob(".testmondata*")]
-        saved = {file: file.read_bytes() for file in files}
-        try:
-            yield
-        finally:
-            for file in self.root.glob(".testmondata*"):
-                file.unlink()
-            for file, data in saved.items():
-                file.write_bytes(data)
+        saved = {file: file.read_bytes() for file in self.root.glob(".testmondata*")}
+        # Through SQLite and its locks, since maest's learner may still be writing.
+        live, copy = sqlite3.connect(self.root / ".maest/jobs.sqlite"), sqlite3.connect(":memory:")
+        with contextlib.closing(live), contextlib.closing(copy):
+            live.backup(copy)
+            try:
+                yield
+            finally:
+                copy.backup(live)
+                for file in self.root.glob(".testmondata*"):
+                    file.unlink()
+                for file, data in saved.items():
+                    file.write_bytes(data)
 
 
 def differences(truth, report):
