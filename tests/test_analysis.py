@@ -161,3 +161,16 @@ def test_analyze_runs_none_of_the_code_and_says_where_it_gave_up(project):
     project.write("bad.py", "def f(:")
     outcome = project.maest("analyze", "bad.py", "absent")
     assert outcome.status == 2 and "syntax error" in outcome.out and "absent" in outcome.out
+
+
+def test_a_remainder_by_an_attribute_or_an_item_is_evaluated(project):
+    project.write(
+        "app.py",
+        """
+        def fits(n: int, block, sizes):
+            if n % block.size != 0 or n % sizes[0] != 0:
+                return False
+            return True
+        """,
+    )
+    assert project.maest("analyze", "--paths", "app.py").status == 0

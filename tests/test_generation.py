@@ -155,6 +155,32 @@ def test_results_that_vary_are_not_asserted(project):
         project.assert_green(".maest/tests", "-W", "error", PYTHONHASHSEED=seed, TZ="Asia/Tokyo")
 
 
+def test_what_only_differs_under_pytest_is_not_asserted(project):
+    project.write(
+        "app.py",
+        """
+        import ast, inspect, logging
+        from collections.abc import Callable
+
+        def place(function: Callable[[], int]):
+            try:
+                return inspect.getsourcelines(function)[1]
+            except (OSError, TypeError):
+                return 0
+        def kinds_of_text(): return len(str.__subclasses__())
+        def complain(): return logging.getLogger("app").warning("%d", "many") or 1
+        def meddle():
+            class Comparable:
+                def __eq__(self, other): return True
+            ast.Name.__bases__ += (Comparable,)
+        """,
+    )
+    outcome = project.test("app.py", budget=2)
+    assert outcome.verdicts["app.meddle"] == "blocked"
+    assert "assert isinstance(kinds_of_text(), int)" in project.suite()
+    project.assert_green()
+
+
 def test_a_result_that_holds_for_most_of_the_day_week_or_year_is_not_asserted(project):
     conditions = {
         **{f"hour_{n}": f"tm_hour // 3 == {n}" for n in range(8)},

@@ -261,3 +261,71 @@ def test_slips_in_untyped_code_and_a_hash_that_minds_letter_case_are_found(proje
     )
     units = {fault["unit"] for fault in project.test("app.py", budget=3).report["faults"]}
     assert units == {"app.next_year", "app.describe", "app.gaps", "app.User.__hash__"}
+
+
+def test_misuse_that_fits_the_annotations_is_at_most_worth_a_look(project):
+    project.write(
+        "app.py",
+        '''
+        import ctypes, pathlib
+        from collections.abc import Hashable
+
+        Self = None
+
+        class Request:
+            def __init__(self) -> None:
+                self.headers = None
+
+            @classmethod
+            def new(cls) -> Self:
+                return cls()
+
+        def header_count(request: Request) -> int:
+            return len(request.headers)
+
+        class Group:
+            def __init__(self) -> None:
+                self.members = []
+
+            def add(self, group: "Group") -> None:
+                self.members.append(group)
+
+            def size(self) -> int:
+                return 1 + sum(member.size() for member in self.members)
+
+            def __contains__(self, key: Hashable) -> bool:
+                return (pathlib.PurePath("a") / key).name == "b"
+
+            def __unicode__(self):
+                return unicode(self.members)
+
+        def wrap(text, brackets=None):
+            pair = brackets or "()"
+            return pair[0] + pair[1]
+
+        def convert(n: int, _old: bool = False) -> str:
+            return unicode(n) if _old else str(n)
+
+        def console_win():
+            return ctypes.windll.kernel32
+
+        def packed():
+            """
+            >>> packed()
+            'ab'
+            >>> print(packed())
+            ab
+            """
+            return b"ab"
+
+        class Amount:
+            def __init__(self, cents: int = 0):
+                self.cents = cents
+
+            def __add__(self, other: "Amount") -> "Amount":
+                return Amount(self.cents + other)
+        ''',
+    )
+    outcome = project.test("app.py", budget=4)
+    assert {unit for unit, _ in found(outcome)} == {"Amount.__add__"}
+    assert ("header_count", "unintended_exception") in found(outcome, "worth_a_look")

@@ -1,9 +1,11 @@
 """Things that real projects do, and that must cause neither a crash nor a false alarm."""
 
 import ctypes.util
+from types import SimpleNamespace
 from unittest.mock import Mock
 
 from maest.core.cases import call, encode
+from maest.worker.judging.comparing import fingerprint
 from maest.worker.replay import observing
 
 
@@ -245,6 +247,16 @@ def test_a_mixin_that_cannot_be_made_is_no_fault_as_an_argument_either(project):
     report = project.test("kit.py", "--tester", "mixer.py:Mixer").report
     assert [tester["cases"] for tester in report["testers"] if tester["name"] == "Mixer"] == [1]
     assert report["faults"] == []
+
+
+def test_objects_that_all_refer_to_each_other_are_each_looked_at_once():
+    objects = [SimpleNamespace(size=0) for _ in range(20)]
+    for one in objects:
+        vars(one).update({f"other_{n}": other for n, other in enumerate(objects)})
+    before = fingerprint(objects[0])
+    assert len(before) == 1 + 20 * 21 and fingerprint(objects[0]) == before
+    objects[-1].size = 1
+    assert fingerprint(objects[0]) != before
 
 
 def test_a_slow_case_that_draws_entropy_is_repeated_less_often(monkeypatch):

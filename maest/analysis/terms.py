@@ -177,8 +177,9 @@ class Terms:
 
     def _arithmetic(self, node: ast.BinOp, kind: str) -> Any:
         left, right = self.value(node.left, kind), self.value(node.right, kind)
-        constant = getattr(meaning_of(node.right), "value", None)
-        small = constant if type(constant) is int and 0 <= constant <= _WIDEST_SHIFT else None
+        written = getattr(meaning_of(node.right), "value", None)
+        constant = written if type(written) is int else -1
+        small = constant if 0 <= constant <= _WIDEST_SHIFT else None
         if type(node.op) in _LINEAR:
             return _LINEAR[type(node.op)](left, right)
         if isinstance(node.op, ast.Div):
@@ -193,12 +194,12 @@ class Terms:
             case ast.FloorDiv():
                 return quotient
             case ast.Mod():
-                return left % right if constant and constant > 0 else left - right * quotient
+                return left % right if constant > 0 else left - right * quotient
             case ast.LShift() if small is not None:
                 return left * 2**small
             case ast.RShift() if small is not None:
                 return left / 2**small
-            case ast.BitAnd() if type(constant) is int and 0 < constant < 2**_WIDEST_SHIFT:
+            case ast.BitAnd() if 0 < constant < 2**_WIDEST_SHIFT:
                 bits = (2**bit for bit in range(constant.bit_length()) if constant >> bit & 1)
                 return z3.Sum([left / bit % 2 * bit for bit in bits])
         raise _Unknown

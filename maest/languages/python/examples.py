@@ -17,7 +17,7 @@ from ...ontology.evidence import ExampleResult
 _DISCLAIMER = re.compile(r"#.*\b(var(y|ies)|random|approx\w*|e\.g|for example)\b", re.IGNORECASE)
 _ADDRESS = re.compile(r"0x[0-9a-fA-F]{4,}")
 _NUMBER = re.compile(r"(-?\d+\.\d*(?:e[-+]?\d+)?|-?\d+)")
-_OLD_PREFIX = re.compile(r"\bu(?=['\"])|(?<=\d)L\b")
+_OLD_PREFIX = re.compile(r"\bu(?=['\"])|(?<=\d)L\b|(?<=timedelta\()days=")
 _QUALIFIER = re.compile(r"\b(?:[A-Za-z_]\w*\.)+(?=[A-Za-z_]\w*\()")
 
 
@@ -81,6 +81,9 @@ def _same(want: str, got: str) -> bool:
     if is_wanted:
         wants.append(repr(wanted))
     gots = [got, given] if isinstance(given, str) and not is_wanted else [got]
+    if isinstance(given, bytes) and not isinstance(wanted, bytes):
+        # Shown as text, as in Python 2 or through a `print` that decodes.
+        gots += [text := given.decode("latin-1"), repr(text)]
     if isinstance(wanted, str) and not is_given:
         wants.append(wanted)
     is_text = isinstance(wanted, str) and isinstance(given, str) and "\n" not in want.strip()

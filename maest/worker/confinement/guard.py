@@ -75,6 +75,7 @@ class Guard:
             "os.kill": self._kill,
             "socket.__new__": self._socket,
             "sqlite3.connect": self._database,
+            "object.__setattr__": self._rebase,
             **dict.fromkeys(_CHANGES, self._change),
             **dict.fromkeys(_REFUSED, lambda event, _: self.refuse(_REFUSED[event])),
             **dict.fromkeys(_PROCESS_STATE, self._process_state),
@@ -204,6 +205,12 @@ class Guard:
         name = os.fsdecode(args[0]).removeprefix("file:").partition("?")[0]
         if name not in ("", ":memory:"):
             self._write(_resolved(name))
+
+    def _rebase(self, _: str, args: tuple[Any, ...]) -> None:
+        """It would break the tests after it, and the worker too."""
+        home = args[0].__module__.partition(".")[0] if args[1] == "__bases__" else ""
+        if home in sys.stdlib_module_names and not (self.importing or is_importing()):
+            self.refuse("change a class of the standard library")
 
     def _socket(self, _: str, args: tuple[Any, ...]) -> None:
         # Wrapping one end of a socketpair, as asyncio does, raises the same event.

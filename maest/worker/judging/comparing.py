@@ -14,7 +14,7 @@ import re
 import reprlib
 import types
 from collections.abc import Callable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from ...core.cases import Node, Value, call, encode
@@ -25,6 +25,8 @@ from ..program.naming import is_private
 _ADDRESS = re.compile(r"0x[0-9a-f]{6,}|\b\d{14,15}\b")
 _PLAIN = (int, bool, bytes, type(None), range)
 _COPYABLE_ITERATORS = {type(iter(items)) for items in ([0], (0,), "a", "\u00e9", b"a", range(1))}
+_CONTAINERS: tuple[Any, ...] = (dict, list, tuple, set, collections.deque, bytearray)
+_MOST_PARTS = 1000
 _WITHOUT_STATE = (
     *(type, types.ModuleType, os.PathLike, types.FunctionType, types.MethodType),
     *(types.BuiltinFunctionType, types.MethodWrapperType, types.MethodDescriptorType),
@@ -174,25 +176,35 @@ def state_of(thing: Any) -> dict[str, Any]:
     return {name: value for name, value in found.items() if isinstance(name, str)}
 
 
-def fingerprint(value: Any, depth: int = 0, identify: Callable[[Any], Any] = id) -> Any:
+def fingerprint(value: Any, identify: Callable[[Any], Any] = id) -> list[Any]:
     """Equal before and after unless something in it changed. Runs none of the code under test."""
-    cls = type(value)
-    if cls in (*_PLAIN, str, float):
-        return repr(value) if cls is float else value
-    # Not `isinstance`, which would ask a proxy what it stands for.
-    if depth > 4 or issubclass(cls, _WITHOUT_STATE):
-        return identify(value)
-    base = next(
-        (b for b in (dict, list, tuple, set, collections.deque, bytearray) if issubclass(cls, b)),
-        None,
-    )
-    items: Any = dict.items(value) if base is dict else base.__iter__(value) if base else ()
-    if cls.__module__ in ("numpy", "_io"):
-        return repr(value.getvalue() if hasattr(value, "getvalue") and not value.closed else value)
-    return [
-        fingerprint(part, depth + 1, identify)
-        for part in (*islice(items, 50), *state_of(value).values())
-    ]
+    marks: list[Any] = []
+    # The nearest parts first, and each once: objects often refer to one another.
+    parts, places = [value], dict[int, int]()
+    for part in parts:
+        cls = type(part)
+        if cls in (*_PLAIN, str, float):
+            marks.append(repr(part) if cls is float else part)
+        # Not `isinstance`, which would ask a proxy what it stands for.
+        elif len(parts) > _MOST_PARTS or issubclass(cls, _WITHOUT_STATE):
+            marks.append(identify(part))
+        elif (place := places.setdefault(id(part), len(marks))) < len(marks):
+            marks.append(("as at", place))
+        elif cls.__module__ in ("numpy", "_io"):
+            is_open = hasattr(part, "getvalue") and not part.closed
+            marks.append(repr(part.getvalue() if is_open else part))
+        else:
+            marks.append([len(held := _parts_of(part))])
+            parts += held
+    return marks
+
+
+def _parts_of(value: Any) -> list[Any]:
+    base = next((base for base in _CONTAINERS if issubclass(type(value), base)), None)
+    items: Any = base.__iter__(value) if base else ()
+    if base is dict:
+        items = chain.from_iterable(dict.items(value))
+    return [*islice(items, 100), *state_of(value).values()]
 
 
 def _views(

@@ -164,6 +164,8 @@ def _on_inner_error(failure: Failure) -> Verdict:
         return None if hangs.has_equal_arguments(failure.steps[-1]) else failure.grounds(0)
     if isinstance(failure.error, AssertionError) and not _is_inner_check(failure):
         return None
+    if inputs.passes_objects(failure.steps):
+        return failure.doubt("annotations do not say which objects go together")
     if failure.culprits or inputs.magnitude(failure.steps) > 20:
         return failure.on_oddity() if failure.culprits else None
     return (

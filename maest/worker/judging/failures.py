@@ -36,6 +36,7 @@ class Failure:
         # Now, since the next trial drops this error's frames.
         self.base_calls = list(inheritance.overridden_calls(error, lab.trials.packages))
         self._code, self._offset = trace.tb_frame.f_code, trace.tb_lasti
+        self.variables = dict(trace.tb_frame.f_locals)
         file, _, line = trial.site.partition(" ")[2].rpartition(":")
         self.place = file, int(line)
         self.message = message_of(error)
@@ -122,6 +123,8 @@ class Failure:
     def _succeeds_without_an_option(self) -> bool:
         *before, last = self.steps
         options = range(last.first_named, len(last.args))
+        if not any(inputs.oddity(v) for _, v in inputs.leaves(last.args[: last.first_named])):
+            return False  # The empty one is itself an option, which has rules of its own.
         plain = [
             i
             for i in options

@@ -83,7 +83,7 @@ def termination(lab: Lab, steps: Steps) -> Breach | None:
         return None
     assert trial.validity
     is_typed = trial.validity.fit is Fit.YES
-    is_strained = any(map(_is_tiny, values))
+    is_strained = any(map(_is_tiny, values)) or inputs.passes_objects(trial.steps)
     # An option such as an alphabet or a separator has rules that its type does not state.
     last = trial.steps[-1]
     is_strained |= any(isinstance(arg, str | Node) for arg in last.args[last.first_named :])

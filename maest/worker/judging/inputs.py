@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator
+from typing import Any, cast
 
-from ...core.cases import COLLECTIONS, Node, Steps, Value, call, places, put, with_args
+from ...core.cases import COLLECTIONS, Node, Steps, Value, call, places, put, walk, with_args
 from ...core.helpers import MODULE
 
 Path = tuple[int, ...]
 
 DATES = ("datetime:date", "datetime:datetime", "datetime:time")
+_VALUE = re.compile(r"(datetime|decimal|fractions|pathlib|uuid|re):|builtins:(?!slice)")
 
 
 def leaves(steps: tuple[Value, ...]) -> Iterator[tuple[Path, Value]]:
@@ -83,6 +86,29 @@ def passes_code(steps: Steps) -> bool:
         or (n.kind == "name" and n.name.startswith("builtins:"))
         for n in nodes
     )
+
+
+def passes_objects(steps: Steps) -> bool:
+    """Whether an argument is more than a value. Nothing says which objects go together.
+
+    The object that a step acts on is no argument, and nor is its like across `+` or `<`.
+    """
+
+    def is_object(part: Value) -> bool:
+        is_made = isinstance(part, Node) and part.kind in ("ref", "call", "method", "get")
+        return is_made and not _VALUE.match(origin_of(part).name)
+
+    def origin_of(part: Any) -> Node:
+        return steps[int(part.name)] if part.kind == "ref" else cast(Node, part)
+
+    for step in steps:
+        args = step.args if step.kind in ("call", *COLLECTIONS) else step.args[1:]
+        is_between_peers = step.kind == "operator" and not re.search("item|contains", step.name)
+        if is_between_peers and all(map(is_object, step.args)):
+            args = args if len({origin_of(arg).name for arg in step.args}) > 1 else ()
+        if any(is_object(part) for arg in args for part in walk(arg)):
+            return True
+    return False
 
 
 def file_contents(steps: Steps) -> list[Path]:

@@ -93,7 +93,7 @@ def round_trip(lab: Lab, steps: Steps) -> Breach | None:
     ]
     if not (held := sum(not result[0] for result in others)):
         return None
-    is_odd = any(inputs.oddity(value) in ("negative", "zero") for _, value in inputs.leaves(steps))
+    is_odd = any(inputs.oddity(value) for _, value in inputs.leaves(steps))
     # Many an encoding is meant to give text back in a normal form.
     is_odd = (
         is_odd

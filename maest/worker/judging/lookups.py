@@ -46,9 +46,20 @@ def on_index(failure: Failure) -> Verdict:
         # A text may have a format, of which its annotation says nothing.
         return failure.grounds(0.7, None if any(isinstance(v, str) for v in failure.given) else 0)
     # Text that is nearly always accepted has no format that this one breaks.
-    if not is_computed and _takes_any_text(failure) and failure.success_with(str) >= 0.7:
+    is_derived = not is_computed and not _indexes_an_argument(failure)
+    if is_derived and _takes_any_text(failure) and failure.success_with(str) >= 0.7:
         return failure.grounds(0.7)
     return failure.doubt("an argument may be too short")
+
+
+def _indexes_an_argument(failure: Failure) -> bool:
+    """A text passes for a pair, or for a list, until it is too short."""
+    names = {getattr(n.value, "id", "") for n in failure.nodes() if isinstance(n, ast.Subscript)}
+    return any(
+        isinstance(value, str) and value and value in failure.given
+        for name, value in failure.variables.items()
+        if name in names
+    )
 
 
 def _is_past_its_own_end(failure: Failure) -> bool:

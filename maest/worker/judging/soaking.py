@@ -61,11 +61,11 @@ def soak(lab: Lab, steps: Steps) -> Breach | None:
 
     def repeat(count: int, seconds: float) -> None:
         nonlocal done
-        deadline = time.monotonic() + seconds
+        deadline = time.process_time() + seconds
         for _ in range(count):
             (run := Run()).steps(steps)
             results[:], done = run.results[-1:], done + 1
-            if time.monotonic() > deadline:
+            if time.process_time() > deadline:
                 break
 
     def found(

@@ -6,11 +6,12 @@ import ast
 import re
 import types
 
-from ...core.cases import places
+from ...core.cases import places, refs_in
 from . import inheritance, inputs
 from .failures import Failure, Verdict
 
 _HALF_MOMENTS = ("datetime:date", "datetime:time")
+_SYSTEM = re.compile(r"(?<![a-z])(win(32|dll|dows|error)?|darwin|macos)(?![a-z])", re.IGNORECASE)
 _WRONG_CALL = re.compile(r"\(\) (missing \d|takes (\d|no|from)|got (an unexpected|multiple))")
 
 
@@ -40,6 +41,8 @@ def on_type(failure: Failure) -> Verdict:
     is_wrong_call = _WRONG_CALL.search(failure.message)
     if is_wrong_call and not _is_fixed_call(failure):
         return None
+    if isinstance(owner, types.ModuleType) and _is_for_another_system(failure, name):
+        return failure.doubt("it may be for another operating system")
     if is_wrong_call or isinstance(owner, types.ModuleType):
         return 0, "the line fails whatever the input"
     if name and _was_made_with(failure, type(owner)):
@@ -79,7 +82,15 @@ def on_type(failure: Failure) -> Verdict:
         )
     if name and failure.steps[1:] and is_own:
         return failure.doubt("the object may need setting up first")
+    if inputs.passes_objects(failure.steps):
+        return failure.doubt("annotations do not say which objects go together")
+    if failure.steps[-1].kind == "operator" and not all(map(refs_in, failure.steps[-1].args)):
+        return failure.doubt("it may be how the operator refuses such a value")
     return failure.grounds(0)
+
+
+def _is_for_another_system(failure: Failure, attribute: str | None) -> bool:
+    return bool(_SYSTEM.search(f"{attribute} {failure.holder and failure.holder.name}"))
 
 
 def _was_made_with(failure: Failure, cls: type) -> bool:

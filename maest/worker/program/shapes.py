@@ -85,7 +85,10 @@ def _convert(annotation: Any, names: dict[str, Any], depth: int) -> Shape:
     if isinstance(annotation, typing.ForwardRef):
         annotation = annotation.__forward_arg__
     if isinstance(annotation, str):
-        return part(eval(annotation, names))
+        code = compile(annotation.strip(), "<annotation>", "eval")
+        # A name that only type checkers need is often given None to hold its place.
+        blanks = {name: Any for name in code.co_names if names.get(name, Any) is None}
+        return part(eval(code, names, blanks))
     if type(annotation).__name__ == "TypeAliasType":
         return part(annotation.__value__)
     if hasattr(annotation, "__supertype__"):

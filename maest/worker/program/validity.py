@@ -61,8 +61,9 @@ class Validity:
             return
         for index, value in enumerate(values):
             parameter = operation.parameter_at(node, index)
-            if not parameter and index >= len(values) - len(node.keywords):
-                self.fit = min(self.fit, Fit.MAYBE)
+            if not parameter and (place := index - len(values) + len(node.keywords)) >= 0:
+                is_private = node.keywords[place].startswith("_")
+                self.fit = min(self.fit, Fit.NO if is_private else Fit.MAYBE)
             if parameter and not self._stands_in(value, parameter.declared):
                 self.fit = min(self.fit, found := fit(value, parameter.declared))
                 self.likeness = min(self.likeness, _likeness(value, parameter, found))

@@ -114,6 +114,10 @@ class _AsWritten(Run):
         if node.kind in ("lambda", "returning"):
             value.__qualname__ = f"test{'_x' * self._variant}.<locals>.<lambda>"
             value.__module__ = f"test{'_x' * self._variant}"
+            if self._variant:  # In a test, its source can be found.
+                value.__code__ = value.__code__.replace(
+                    co_filename=__file__, co_firstlineno=1 + self._variant
+                )
         return value
 
 

@@ -26,6 +26,7 @@ _DRIFT_SECONDS = 0.003
 _REPEATS = 30
 # About 0.38 of a year, a day and an hour, so that a few leaps fall far apart in each of them.
 _LEAP = 139 * _DAY + 9 * 3600 + 23 * 60 + 23
+_OFTEN_SUBCLASSED = (str, bytes, int, float, list, tuple, dict, set, frozenset, type, Exception)
 
 T = TypeVar("T")
 
@@ -48,6 +49,8 @@ class Surroundings:
         # Shifts the numbers that the code's own files get.
         self._descriptors = [os.dup(0) for _ in range(variant)]
         if variant:
+            # Other programs, pytest among them, have their own subclasses of these.
+            self._subclasses = [type("Other", (cls,), {}) for cls in _OFTEN_SUBCLASSED]
             os.environ["TZ"] = _ZONES[variant % len(_ZONES)]
             time.tzset()
             self.clock = Clock(_SHIFTS[variant % len(_SHIFTS)] + variant * 3 * 3600, _DRIFT_SECONDS)
@@ -63,7 +66,10 @@ class Surroundings:
             and (logging := sys.modules.get("logging"))
             and not logging.root.handlers
         ):
-            logging.root.addHandler(logging.NullHandler())
+            # Like pytest's, it lets out an error in a message's arguments.
+            handler = logging.Handler()
+            handler.emit = handler.format
+            logging.root.addHandler(handler)
         random.seed(0)
         self._seeded = random.getstate()
         self.drew_entropy = self._read_whole_stack = False

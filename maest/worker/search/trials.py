@@ -36,6 +36,7 @@ _MOST_HELPER_CALLS = 6
 _MISUSE = (TypeError, AttributeError, RecursionError, ImportError, SystemError, NameError)
 # What Python says when a method has returned NotImplemented.
 _DECLINED = re.compile("not supported between|unsupported operand")
+_FOR_PYTHON_2 = re.compile(r"__([ri]?div|unicode|nonzero|cmp|long|[a-z]{3}slice)__")
 _TRANSPARENT = {
     name for name, op in OPERATORS.items() if not op.is_statement and name != "__contains__"
 }
@@ -243,6 +244,7 @@ class Trials(Timer):
             if (
                 is_within(trace.tb_frame, self.packages)
                 and error.name not in self.catalog.set_later
+                and not _FOR_PYTHON_2.fullmatch(trial.steps[-1].name)
             ):
                 trial.suspicion = f"name {trace.tb_frame.f_code.co_filename}:{trace.tb_lineno}"
             return
