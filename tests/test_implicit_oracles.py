@@ -306,6 +306,9 @@ def test_misuse_that_fits_the_annotations_is_at_most_worth_a_look(project):
         def convert(n: int, _old: bool = False) -> str:
             return unicode(n) if _old else str(n)
 
+        def decoded(line: str, encoding: str | None = None) -> str:
+            return line if encoding is None else line.decode(encoding)
+
         def console_win():
             return ctypes.windll.kernel32
 

@@ -1,12 +1,17 @@
 """Things that real projects do, and that must cause neither a crash nor a false alarm."""
 
 import ctypes.util
-from types import SimpleNamespace
+import types
+import typing
 from unittest.mock import Mock
 
-from maest.core.cases import call, encode
+import pytest
+
+from maest.core.cases import Node, call, encode
 from maest.worker.judging.comparing import fingerprint
+from maest.worker.program.shapes import shape_of
 from maest.worker.replay import observing
+from maest.worker.running import Run
 
 
 def test_lazy_objects_migrations_and_probes_of_the_machine_are_no_obstacle(project):
@@ -249,8 +254,20 @@ def test_a_mixin_that_cannot_be_made_is_no_fault_as_an_argument_either(project):
     assert report["faults"] == []
 
 
+def test_a_callback_builds_its_result_only_when_it_is_called():
+    failing = Node("returning", "", (call("builtins:int", "x"),))
+    callback = Run().evaluate(failing)
+    with pytest.raises(ValueError):
+        callback()
+
+
+@pytest.mark.parametrize("bare", [typing.Union, types.UnionType])
+def test_a_union_of_nothing_offers_no_empty_choice(bare):
+    assert shape_of(bare, {}).kind != "union"
+
+
 def test_objects_that_all_refer_to_each_other_are_each_looked_at_once():
-    objects = [SimpleNamespace(size=0) for _ in range(20)]
+    objects = [types.SimpleNamespace(size=0) for _ in range(20)]
     for one in objects:
         vars(one).update({f"other_{n}": other for n, other in enumerate(objects)})
     before = fingerprint(objects[0])

@@ -13,7 +13,7 @@ from itertools import islice
 from typing import Any
 
 from ..core import helpers
-from ..core.cases import ITEMS_TAKEN, Node, Steps
+from ..core.cases import ITEMS_TAKEN, Node, Steps, Value
 from ..core.operators import OPERATORS
 from ..core.text import printable
 from .program.loading import resolve
@@ -88,6 +88,8 @@ class Run:
         kind, name, args, keywords = node
         if kind == "ref":
             return self.results[int(name)]
+        if kind == "returning":
+            return self._function_giving(args[0], name or "*args, **kwargs")
         values: list[Any] = [self.evaluate(a) if isinstance(a, Node) else a for a in args]
         if kind in _COLLECTIONS:
             return _COLLECTIONS[kind](values)
@@ -126,12 +128,12 @@ class Run:
                 return node.name.encode("latin-1")
             case "name":
                 return self.resolve(node.name)
-            case "lambda":
-                return eval(_compiled(node.name), {})
-        # As in the written `lambda: []`, each call builds its result anew.
-        constant = node.args[0]
-        made = (lambda: self.evaluate(constant)) if isinstance(constant, Node) else lambda: constant
-        return eval(_compiled(f"lambda {node.name or '*args, **kwargs'}: made()"), {"made": made})
+        return eval(_compiled(node.name), {})  # A lambda.
+
+    def _function_giving(self, result: Value, parameters: str) -> Any:
+        """As in the written `lambda: []`, the result is built at each call, and not before."""
+        made = (lambda: self.evaluate(result)) if isinstance(result, Node) else lambda: result
+        return eval(_compiled(f"lambda {parameters}: made()"), {"made": made})
 
 
 async def _first_items(items: AsyncIterator[Any]) -> list[Any]:

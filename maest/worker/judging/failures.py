@@ -97,6 +97,8 @@ class Failure:
             for text in ("", "{}", "a")
         ):
             return self.doubt("the file may not be of the format that it expects")
+        if self._needs_a_made_up_option():
+            return self.doubt("an option that is text has rules which its type does not state")
         types_ = (
             "the arguments fit their annotations"
             if self.is_typed
@@ -119,6 +121,26 @@ class Failure:
         if self.validity.likeness is not Fit.YES and not isinstance(self.error, ZeroDivisionError):
             return None
         return self.doubt(f"it needs an argument that is {kinds}, which may be out of bounds")
+
+    def _needs_a_made_up_option(self) -> bool:
+        """Such as an encoding or a delimiter. One that the code itself names is not made up."""
+        *before, last = self.steps
+        units = filter(None, (self.entry, self.holder))
+        nodes = (node for unit in units for d in unit.definitions for node in ast.walk(d))
+        named = {node.value for node in nodes if isinstance(node, ast.Constant) and node.value}
+        return any(
+            isinstance(text, str)
+            and text not in named
+            and not self.fails_alike((*before, without_argument(last, index)))
+            for index, text in enumerate(last.args)
+            if index >= last.first_named
+            and self._is_optional(last.keywords[index - len(last.args)])
+        )
+
+    def _is_optional(self, name: str) -> bool:
+        operation = self.trial.operations[-1]
+        parameters = operation.signature.parameters if operation else []
+        return any(p.name == name and not p.required for p in parameters)
 
     def _succeeds_without_an_option(self) -> bool:
         *before, last = self.steps

@@ -146,6 +146,8 @@ class _Subject:
         )
 
     def _is_failure(self, law: str, error: Exception, subject: Any) -> bool:
+        if isinstance(error, RecursionError) and inputs.passes_objects(self._trial.steps):
+            return False  # It may have been made to hold itself.
         if law in COPYING:
             try:
                 repr(subject)

@@ -99,7 +99,7 @@ def _convert(annotation: Any, names: dict[str, Any], depth: int) -> Shape:
 
     origin: Any = typing.get_origin(annotation) or annotation
     args = typing.get_args(annotation)
-    if origin is typing.Union or origin is types.UnionType:
+    if args and (origin is typing.Union or origin is types.UnionType):
         return union(*map(part, args))
     if origin is typing.Literal:
         return Shape("literal", values=args)
