@@ -11,6 +11,7 @@ from pathlib import Path
 
 from generation import HERE, environment_with, show
 
+NO_TESTS = 5  # One of pytest's exit statuses.
 STANDARD = [
     *("textwrap", "shlex", "colorsys", "fnmatch", "difflib", "fractions", "statistics"),
     *("calendar", "ipaddress", "string", "base64", "graphlib", "urllib.parse", "html"),
@@ -88,7 +89,7 @@ def alarms(options):
     subjects = [] if options.modules == "standard" else table(options.modules)
     python = environment_with({"pytest", "coverage", *(row["package"] for row in subjects)})
     modules = options.only or [row["module"] for row in subjects] or STANDARD
-    counts = {"yes": 0, "no": 0, "unlabelled": 0, "worth a look": 0}
+    counts = {"yes": 0, "no": 0, "unlabelled": 0, "worth a look": 0, "suites that fail": 0}
 
     if options.keep:
         options.keep.mkdir(parents=True, exist_ok=True)
@@ -96,9 +97,13 @@ def alarms(options):
     def report_of(module):
         keep = options.keep and options.keep / f"{module}.json"
         usual = ["--budget", options.budget or 10, "--seed", options.seed]
-        return maest_test(python, module, *usual, keep=keep)
+        with tempfile.TemporaryDirectory() as out:
+            report = maest_test(python, module, *usual, "--out", out, keep=keep)
+            command = [python, "-m", "pytest", "-q", "-p", "no:cacheprovider"]
+            tests = subprocess.run(command, cwd=out, capture_output=True, text=True)
+        return report, tests.stdout * (tests.returncode not in (0, NO_TESTS))
 
-    for module, report in in_lanes(report_of, modules, options):
+    for module, (report, failures) in in_lanes(report_of, modules, options):
         figures = {name: len(report[name]) for name in ("faults", "worth_a_look", "anomalies")}
         show(module, figures | report["coverage"] | {"seconds": report["seconds"]})
         counts["worth a look"] += len(report["worth_a_look"])
@@ -108,6 +113,9 @@ def alarms(options):
             print(f"    {label:<10}", line(fault))
         for trouble in report["undone"]:
             print("    undone:", trouble)
+        if failures:
+            counts["suites that fail"] += 1
+            print(failures)
     show("real", counts)
 
 
