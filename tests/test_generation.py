@@ -159,7 +159,7 @@ def test_what_only_differs_under_pytest_is_not_asserted(project):
     project.write(
         "app.py",
         """
-        import ast, inspect, logging
+        import ast, importlib.util, inspect, logging, sys, weakref
         from collections.abc import Callable
 
         def place(function: Callable[[], int]):
@@ -169,6 +169,19 @@ def test_what_only_differs_under_pytest_is_not_asserted(project):
                 return 0
         def kinds_of_text(): return len(str.__subclasses__())
         def complain(): return logging.getLogger("app").warning("%d", "many") or 1
+        def is_installed(): return importlib.util.find_spec("") is not None
+        def write(stream=sys.stdout): return stream is not None and not stream.closed
+        def is_one_stream(): return sys.stdout is sys.stderr
+        def empty(): vars(sys.modules["abc"]).clear()
+        class Parent:
+            def __init__(self): self._child = lambda: None
+            def adopt(self):
+                self._child = weakref.ref(child := Child())
+                return child
+            @property
+            def has_child(self): return self._child() is not None
+        class Child:
+            age = property(lambda self: 1)
         def meddle():
             class Comparable:
                 def __eq__(self, other): return True
@@ -176,7 +189,7 @@ def test_what_only_differs_under_pytest_is_not_asserted(project):
         """,
     )
     outcome = project.test("app.py", budget=2)
-    assert outcome.verdicts["app.meddle"] == "blocked"
+    assert outcome.verdicts["app.meddle"] == outcome.verdicts["app.empty"] == "blocked"
     assert "assert isinstance(kinds_of_text(), int)" in project.suite()
     project.assert_green()
 

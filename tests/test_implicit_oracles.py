@@ -267,7 +267,7 @@ def test_misuse_that_fits_the_annotations_is_at_most_worth_a_look(project):
     project.write(
         "app.py",
         '''
-        import ctypes, pathlib
+        import ctypes, dataclasses, functools, pathlib, re
         from collections.abc import Hashable
 
         Self = None
@@ -321,6 +321,33 @@ def test_misuse_that_fits_the_annotations_is_at_most_worth_a_look(project):
             """
             return b"ab"
 
+        class Missing: ...
+
+        class Form:
+            def __init__(self):
+                self.fields = Missing()
+
+            def title(self):
+                return self.fields["title"]
+
+            def render(self) -> str:
+                """For subclasses."""
+
+        def chained(*functions):
+            return functools.reduce(max, functions)
+
+        def minutes(lines: list[str]) -> int:
+            found = re.match(r"(\\d\\d):\\d\\d -->", "".join(lines))
+            assert found is not None
+            return int(found[1])
+
+        @dataclasses.dataclass
+        class Order:
+            total: float
+
+        def price(order: Order) -> str:
+            return "EUR " + order.total
+
         class Amount:
             def __init__(self, cents: int = 0):
                 self.cents = cents
@@ -330,5 +357,5 @@ def test_misuse_that_fits_the_annotations_is_at_most_worth_a_look(project):
         ''',
     )
     outcome = project.test("app.py", budget=4)
-    assert {unit for unit, _ in found(outcome)} == {"Amount.__add__"}
+    assert {unit for unit, _ in found(outcome)} == {"Amount.__add__", "price"}
     assert ("header_count", "unintended_exception") in found(outcome, "worth_a_look")

@@ -93,7 +93,7 @@ class Guard:
         sys.addaudithook(audit)
         watch_file_tests(self._test)
         sys.stdin = Input(self)
-        sys.stdout = sys.stderr = self.output
+        sys.stdout, sys.stderr = self.output, Output(self)
 
     def enter_empty_folder(self) -> None:
         """Like the `tmp_path` in which a written test runs."""
@@ -256,11 +256,12 @@ class Output(io.TextIOBase):
     def write(self, text: str, /) -> int:
         if not isinstance(text, str):
             raise TypeError(f"write() argument must be str, not {type(text).__name__}")
-        self.size += len(text)
-        if self.size > OUTPUT_LIMIT:
+        output = self._guard.output  # Standard error is counted and kept with it.
+        output.size += len(text)
+        if output.size > OUTPUT_LIMIT:
             self._guard.refuse("print more than 1 MB")
-        if self.captured is not None:
-            self.captured.append(text)
+        if output.captured is not None:
+            output.captured.append(text)
         return len(text)
 
     def fileno(self) -> int:

@@ -29,7 +29,7 @@ def on_division(failure: Failure) -> Verdict:
         return failure.doubt("nothing says which numbers it is defined for")
     if not failure.culprits:
         return (
-            failure.grounds(0.5, 0.0)
+            failure.grounds(0.5, 0.25 * bool(failure.given))
             if failure.given or not failure.steps[1:]
             else _on_empty_object(failure)
         )

@@ -29,6 +29,7 @@ _LARGEST, _LONGEST, _MOST_HEIRS_TRIED = 100_000, 100, 4
 _HANDLES_INFINITY = re.compile(r"isinf|isfinite|OverflowError|\binf\b")
 # A case makes its plain calls outside any event loop, and awaits each other one in a new loop.
 _NEEDS_LOOP = re.compile(r"no (running|current) event loop|loop is closed|different (event )?loop")
+_NARROWING = re.compile(r"assert [\w.]+( is not None)?")
 _PROTOCOLS = {
     LookupError: re.compile(
         r"__(get|set|del)item__|__missing__|(pop|peek|remove|index|get|move).*"
@@ -164,12 +165,10 @@ def _on_inner_error(failure: Failure) -> Verdict:
         return None if hangs.has_equal_arguments(failure.steps[-1]) else failure.grounds(0)
     if isinstance(failure.error, AssertionError) and not _is_inner_check(failure):
         return None
-    if inputs.passes_objects(failure.steps):
-        return failure.doubt("annotations do not say which objects go together")
     if failure.culprits or inputs.magnitude(failure.steps) > 20:
         return failure.on_oddity() if failure.culprits else None
     return (
-        failure.grounds(0.7, 0.0)
+        failure.grounds(0.7, 0.25 * bool(failure.given))
         if failure.is_typed
         else failure.doubt("nothing says which inputs it is for")
     )
@@ -181,6 +180,8 @@ def _is_inner_check(failure: Failure) -> bool:
     names = {n.id for check in checks for n in ast.walk(check.test) if isinstance(n, ast.Name)}
     # With no input that could be wrong, its message tells the caller what to set up.
     is_advice = not failure.given and any(check.msg for check in checks)
+    # One that only tells a type checker that there is a value claims nothing of wrong input.
+    is_advice |= any(_NARROWING.fullmatch(ast.unparse(check)) for check in checks)
     return bool(checks) and not is_advice and names.isdisjoint({*failure.parameters, "isinstance"})
 
 

@@ -97,6 +97,8 @@ class Failure:
             for text in ("", "{}", "a")
         ):
             return self.doubt("the file may not be of the format that it expects")
+        if inputs.passes_objects(self.steps):
+            return self.doubt("annotations do not say which objects go together")
         if self._needs_a_made_up_option():
             return self.doubt("an option that is text has rules which its type does not state")
         types_ = (

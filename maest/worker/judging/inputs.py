@@ -5,10 +5,12 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator
+from dataclasses import is_dataclass
 from typing import Any, cast
 
 from ...core.cases import COLLECTIONS, Node, Steps, Value, call, places, put, walk, with_args
 from ...core.helpers import MODULE
+from ..program.loading import resolve
 
 Path = tuple[int, ...]
 
@@ -96,7 +98,7 @@ def passes_objects(steps: Steps) -> bool:
 
     def is_object(part: Value) -> bool:
         is_made = isinstance(part, Node) and part.kind in ("ref", "call", "method", "get")
-        return is_made and not _VALUE.match(origin_of(part).name)
+        return is_made and not _makes_a_value(origin_of(part))
 
     def origin_of(part: Any) -> Node:
         return steps[int(part.name)] if part.kind == "ref" else cast(Node, part)
@@ -109,6 +111,13 @@ def passes_objects(steps: Steps) -> bool:
         if any(is_object(part) for arg in args for part in walk(arg)):
             return True
     return False
+
+
+def _makes_a_value(node: Node) -> bool:
+    """A record is one, as its annotations say all that it may hold."""
+    made = resolve(node.name) if node.kind == "call" else None
+    is_record = isinstance(made, type) and (is_dataclass(made) or issubclass(made, tuple))
+    return is_record or bool(_VALUE.match(node.name))
 
 
 def file_contents(steps: Steps) -> list[Path]:

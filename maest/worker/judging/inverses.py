@@ -93,7 +93,9 @@ def round_trip(lab: Lab, steps: Steps) -> Breach | None:
     ]
     if not (held := sum(not result[0] for result in others)):
         return None
-    is_odd = any(inputs.oddity(value) for _, value in inputs.leaves(steps))
+    is_odd = any(inputs.oddity(v) or type(v) is bool for _, v in inputs.leaves(steps))
+    # A pair of methods holds only for an object that is set up well, or within one class.
+    is_odd = is_odd or "." in operation.unit.qualname
     # Many an encoding is meant to give text back in a normal form.
     is_odd = (
         is_odd

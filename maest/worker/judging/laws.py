@@ -202,7 +202,7 @@ class _Subject:
         # Other calls show what type an argument has, but not what it may hold.
         is_unchecked = not is_typed or (not is_declared and actual.startswith("TypeError"))
         is_wrong_type = (not is_typed and is_nested) or (
-            law == "repr" and is_unchecked and bool(list(inputs.leaves(steps)))
+            law in ("repr", "len") and is_unchecked and bool(list(inputs.leaves(steps)))
         )
         is_base = heirs_of(cls) and is_named_as_a_base(cls)
         is_doubtful = (

@@ -80,13 +80,21 @@ def on_type(failure: Failure) -> Verdict:
             if failure.steps[1:]
             else failure.grounds(0.6)
         )
-    if name and failure.steps[1:] and is_own:
+    if name and is_own and (failure.steps[1:] or not failure.given):
         return failure.doubt("the object may need setting up first")
-    if inputs.passes_objects(failure.steps):
-        return failure.doubt("annotations do not say which objects go together")
+    if not failure.given and _names_a_class_not_made(failure):
+        return failure.doubt("the object may need setting up first")
+    if not failure.steps[-1].args and any(o and o.signature.more for o in failure.trial.operations):
+        return failure.doubt("it may need at least one argument")
     if failure.steps[-1].kind == "operator" and not all(map(refs_in, failure.steps[-1].args)):
         return failure.doubt("it may be how the operator refuses such a value")
     return failure.grounds(0)
+
+
+def _names_a_class_not_made(failure: Failure) -> bool:
+    """Such as the program's own placeholder for a missing value."""
+    others = failure.lab.catalog.classes.keys() - set(failure.trial.classes)
+    return any(f"'{cls.__name__}'" in failure.message for cls in others)
 
 
 def _is_for_another_system(failure: Failure, attribute: str | None) -> bool:

@@ -7,6 +7,8 @@ from typing import Any
 
 from ...core.cases import is_name
 
+_WORKER = "_maest."
+
 
 def public_name(module: str, qualname: str) -> str:
     """Prefers the outermost package that re-exports the object."""
@@ -28,7 +30,8 @@ def name_of(thing: Any) -> str | None:
     module, qualname = getattr(thing, "__module__", None), getattr(thing, "__qualname__", None)
     if not isinstance(module, str) or not isinstance(qualname, str):
         return None
-    if not all(map(is_name, f"{module}.{qualname}".split("."))):
+    # The worker's own, such as the class of its standard output, are not there under pytest.
+    if module.startswith(_WORKER) or not all(map(is_name, f"{module}.{qualname}".split("."))):
         return None
     # `_io.StringIO` is known as `io.StringIO`.
     for home in (module.lstrip("_"), module):

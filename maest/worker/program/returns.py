@@ -41,6 +41,8 @@ class Returns:
             node = _definition(catalog, code)
             if value is not result:
                 break
+            if node and _is_stub(node):
+                return {}  # A subclass is to fill it in.
             if node is None or node.returns is None:
                 continue
             names = catalog.signatures.names(catalog.by_file[code.co_filename].module)
@@ -78,6 +80,12 @@ def _returned_at(function: Function, line: int) -> list[ast.expr | None]:
         for node in ast.walk(function)
         if isinstance(node, ast.Return) and node.lineno <= line <= (node.end_lineno or node.lineno)
     ]
+
+
+def _is_stub(function: Function) -> bool:
+    is_method = any(arg.arg in ("self", "cls") for arg in function.args.args[:1])
+    parts = (node.value if isinstance(node, ast.Expr) else node for node in function.body)
+    return is_method and all(isinstance(part, ast.Pass | ast.Constant) for part in parts)
 
 
 def _is_cast(value: ast.expr | None) -> bool:

@@ -113,17 +113,18 @@ def observe(
     checks: Checks,
     found: list[tuple[int, Check]],
     before_last: Callable[[], object] | None = None,
-    after_last: Callable[[set[int]], object] | None = None,
+    release: Callable[[set[int]], object] = lambda _: None,
 ) -> None:
     """Runs a case, and adds to `found` each check with the step that it follows.
 
     It is no generator, which would turn a step's StopIteration into a RuntimeError.
-    `after_last` is told the steps whose values are checked no more.
+    `release` is told the steps whose values are used and checked no more.
     """
     last = len(steps) - 1
     for index, step in enumerate(steps[:-1]):
         run.step(step)
         found += ((index, check) for check in checks.of_plain(ref(index), run.results[index]))
+        release(set(range(index + 1)).difference(*map(refs_in, steps[index + 1 :])))
     if before_last:
         before_last()
     before = {index: fingerprint(run.results[index]) for index in refs_in(steps[last])}
@@ -139,10 +140,10 @@ def observe(
             and fingerprint(run.results[index]) != earlier
         )
     ]
-    if after_last:
-        after_last(set(range(last)) - set(changed))
+    release(set(range(last)) - set(changed))
     for index in [last, *changed]:
         found += ((last, check) for check in checks.of_object(ref(index), run.results[index]))
+        release({last})
 
 
 def _views(subject: Node, value: Any) -> Iterator[tuple[Node, Any]]:

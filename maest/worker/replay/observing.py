@@ -84,6 +84,7 @@ class _AsWritten(Run):
         self._variant = variant
         # The step that has begun and not ended. At other times, an error is the observer's own.
         self.running: int | None = None
+        self.classes: list[str] = []
         Run.step.__globals__.update({f"_variant_{n}": None for n in range(variant)})
 
     def step(self, step: Node, depth: int = 0) -> None:
@@ -97,7 +98,13 @@ class _AsWritten(Run):
         self.running = len(self.results)
         super().step(step)
         self.running = None
+        self.classes.append(type(self.results[-1]).__name__)
         return None
+
+    def release(self, unused: set[int]) -> None:
+        """A test keeps no name for an object that it only uses, so that is finalised."""
+        for index in unused if self._variant % 2 else ():
+            self.results[index] = self.returned = None
 
     def evaluate(self, node: Node) -> Any:
         if self._variant % 2 and node.kind != "returning":
@@ -162,6 +169,8 @@ class Observer:
         """It is one `among` so many of this pass."""
         steps = decode(case)
         seen = self._once(steps)
+        if not self._surroundings.is_library_whole():
+            channel.give_up("change a module of the standard library")
         if seen["outcome"] not in ("returned", "raised"):
             return seen
         if self._surroundings.drew_entropy:
@@ -219,21 +228,13 @@ class Observer:
         run = _AsWritten(self._surroundings.variant)
         found: list[tuple[int, Check]] = []
         seen: Observation = {"outcome": "returned"}
-        classes: list[str] = []
-
-        def settle(unused: set[int]) -> None:
-            classes.extend(type(result).__name__ for result in run.results)
-            # A test keeps no name for an object that it only uses, so that is finalised.
-            for index in unused if self._surroundings.variant % 2 else ():
-                run.results[index] = None
-
         begin = self._contracts.reset if self._contracts else None
         try:
-            observe(run, steps, self._checks, found, begin, settle)
+            observe(run, steps, self._checks, found, begin, run.release)
         except BaseException as error:
             if run.running != len(steps) - 1 or _is_ours(error) or is_violation(error):
                 return {"outcome": "unstable"}
-            trace, classes = origin(error), [type(result).__name__ for result in run.results]
+            trace = origin(error)
             seen = {
                 "outcome": "raised",
                 "exception": exception_name(error),
@@ -242,7 +243,7 @@ class Observer:
                 "error": error if is_meant else None,
                 "stack": [(trace.tb_frame.f_code.co_filename, trace.tb_lineno)],
             }
-        seen["types"] = classes
+        seen["types"] = run.classes
         seen["specified"] = bool(self._contracts and self._contracts.vouched)
         seen["finishes"] = [run.finishes.get(index, "") for index in range(len(steps))]
         seen["checks"] = [

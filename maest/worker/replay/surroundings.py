@@ -31,6 +31,14 @@ _OFTEN_SUBCLASSED = (str, bytes, int, float, list, tuple, dict, set, frozenset, 
 T = TypeVar("T")
 
 
+class _FussyFinder:
+    """Like pytest's, it fails on a name that is none."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if not name.strip("./"):
+            raise ValueError(name)
+
+
 class Surroundings:
     """Create it before the code under test is imported, which may bind the clock's functions."""
 
@@ -48,7 +56,13 @@ class Surroundings:
         sys.argv[:] = ["runner" + "_x" * variant]
         # Shifts the numbers that the code's own files get.
         self._descriptors = [os.dup(0) for _ in range(variant)]
+        self._library = {
+            name: (module, len(vars(module)))
+            for name, module in sys.modules.items()
+            if name.partition(".")[0] in sys.stdlib_module_names and type(module) is type(sys)
+        }
         if variant:
+            sys.meta_path.insert(0, _FussyFinder())
             # Other programs, pytest among them, have their own subclasses of these.
             self._subclasses = [type("Other", (cls,), {}) for cls in _OFTEN_SUBCLASSED]
             os.environ["TZ"] = _ZONES[variant % len(_ZONES)]
@@ -86,6 +100,13 @@ class Surroundings:
             with clock.ahead(leaps * _LEAP) if clock else contextlib.nullcontext():
                 result = run()
             yield result
+
+    def is_library_whole(self) -> bool:
+        """A test that empties or replaces one of its modules would bring pytest down."""
+        return all(
+            sys.modules.get(name) is module and len(vars(module)) >= size
+            for name, (module, size) in self._library.items()
+        )
 
     def drew_from_random(self) -> bool:
         return random.getstate() != self._seeded

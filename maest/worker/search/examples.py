@@ -10,7 +10,7 @@ from collections import ChainMap
 from collections.abc import Iterable, MutableMapping
 from typing import Any
 
-from ...core.cases import Node, Steps, Value, ref, refs_in, related_steps
+from ...core.cases import Node, Steps, Value, ref, related_steps
 from ...core.flow import names_bound
 from ...core.operators import OPERATORS
 from ..program.docstrings import Docstring, example_names
@@ -66,20 +66,12 @@ class Reader:
                 self.statement(statement)
         except (NotLiteral, ValueError):
             del self.steps[before:]
-            self._forget_variables_from(before)
+            self.is_exact = False
             for name in names_bound(*statements):
                 self._variables.pop(name, None)
                 self._names[name] = None
             return False
         return True
-
-    def _forget_variables_from(self, step: int) -> None:
-        self.is_exact = False
-        self._variables = {
-            name: value
-            for name, value in self._variables.items()
-            if max(refs_in(value), default=-1) < step
-        }
 
     def case(self) -> Steps:
         """The last step, after the steps that made or used the objects that it uses."""

@@ -16,6 +16,7 @@ from ...core.operators import OPERATORS
 from ..confinement.guard import Guard
 from ..forks import Channel
 from ..judging.differences import Divergence, Outcome, Recording
+from ..judging.inputs import passes_objects
 from ..program.literals import NotLiteral, literal
 from ..program.operations import Operation
 from ..program.probes import OUTCOMES
@@ -245,6 +246,8 @@ class Trials(Timer):
                 is_within(trace.tb_frame, self.packages)
                 and error.name not in self.catalog.set_later
                 and not _FOR_PYTHON_2.fullmatch(trial.steps[-1].name)
+                # A choice among kinds of object need not provide for others.
+                and not (type(error) is UnboundLocalError and passes_objects(trial.steps))
             ):
                 trial.suspicion = f"name {trace.tb_frame.f_code.co_filename}:{trace.tb_lineno}"
             return
