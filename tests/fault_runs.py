@@ -110,5 +110,6 @@ class Stormy(Cluster):
             assert found == list(OUTCOMES.items()), said.read_text()
         else:
             assert [f["call"] for f in report["faults"]] == ["sign(1234)"], said.read_text()
-            assert [unit["verdict"] for unit in report["units"]] == ["failed", "passed"]
+            verdicts = [unit["verdict"] for unit in report["units"]]
+            assert verdicts == ["failed", "passed"], said.read_text()
         return job[0], faults

@@ -194,6 +194,35 @@ def test_what_only_differs_under_pytest_is_not_asserted(project):
     project.assert_green()
 
 
+def test_a_test_that_fails_under_real_pytest_is_left_out_and_its_table_kept(project):
+    project.write(
+        "app.py",
+        """
+        import os, sys
+
+        WIDTH = os.environ.get("COLUMNS", "80")
+
+        def width(): return WIDTH
+
+        def size(n: int) -> str:
+            if n > 100:
+                return "large" if "pytest" in sys.modules else "huge"
+            if n > 10:
+                return "medium"
+            return "small"
+
+        def fatal():
+            if "pytest" in sys.modules:
+                os._exit(1)
+            return 1
+        """,
+    )
+    outcome = project.test("app.py", budget=2)
+    assert "medium" in project.suite() and "small" in project.suite()
+    assert outcome.verdicts["app.fatal"] == "not_run"
+    project.assert_green(COLUMNS="100")
+
+
 def test_a_result_that_holds_for_most_of_the_day_week_or_year_is_not_asserted(project):
     conditions = {
         **{f"hour_{n}": f"tm_hour // 3 == {n}" for n in range(8)},

@@ -1,5 +1,6 @@
 """Things that real projects do, and that must cause neither a crash nor a false alarm."""
 
+import ast
 import ctypes.util
 import types
 import typing
@@ -7,11 +8,12 @@ from unittest.mock import Mock
 
 import pytest
 
-from maest.core.cases import Node, call, encode
+from maest.core.cases import Node, call, encode, refs_in
 from maest.worker.judging.comparing import fingerprint
 from maest.worker.program.shapes import shape_of
 from maest.worker.replay import observing
 from maest.worker.running import Run
+from maest.worker.search.sightings import sighted_cases
 
 
 def test_lazy_objects_migrations_and_probes_of_the_machine_are_no_obstacle(project):
@@ -252,6 +254,13 @@ def test_a_mixin_that_cannot_be_made_is_no_fault_as_an_argument_either(project):
     report = project.test("kit.py", "--tester", "mixer.py:Mixer").report
     assert [tester["cases"] for tester in report["testers"] if tester["name"] == "Mixer"] == [1]
     assert report["faults"] == []
+
+
+def test_a_function_that_uses_what_its_module_computed_gives_no_case_with_a_missing_step():
+    source = "import math\nPI = math.pi.real\ndef f():\n    math.floor(PI)\n    math.ceil(2.5)"
+    cases = [steps for steps, _ in sighted_cases(ast.parse(source), {})]
+    assert all(max(refs_in(step), default=-1) < at for c in cases for at, step in enumerate(c))
+    assert (call("math:ceil", 2.5),) in cases
 
 
 def test_a_callback_builds_its_result_only_when_it_is_called():

@@ -175,6 +175,8 @@ class Execute(Model):
     settle: bool = False
     # The units to replace by stubs, where they can be, when others' examples call them.
     faulty: tuple[str, ...] = ()
+    # Tests to write down and run under pytest.
+    drafts: tuple[TestCase, ...] = ()
 
 
 class Evidence(Model):
@@ -184,6 +186,8 @@ class Evidence(Model):
     suspects: tuple[Replay, ...] = ()
     docstrings: tuple[DocstringRun, ...] = ()
     suite: tuple[Replay, ...] = ()
+    # The cases of the drafts that failed.
+    failing: tuple[str, ...] = ()
 
 
 class Expectations(Model):

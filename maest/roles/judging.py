@@ -68,7 +68,20 @@ class Judging:
             needs.VALIDATION, brief, await self._expect(evidence), Verdicts, patience
         )
         self._note(due, evidence, verdicts)
-        return verdicts
+        return await self._rehearsed(verdicts)
+
+    async def _rehearsed(self, verdicts: Verdicts) -> Verdicts:
+        """Less the tests that fail under pytest, where only the kernel can guard them."""
+        job = self._brief.job
+        if not (verdicts.tests and job.language == "python" and job.confined):
+            return verdicts
+        work = Execute(drafts=verdicts.tests)
+        evidence = await self._member.delegate(
+            needs.EXECUTION, self._brief, work, Evidence, needs.PATIENCE_SECONDS
+        )
+        failing = set(evidence.failing)
+        tests = tuple(test for test in verdicts.tests if test.candidate.case not in failing)
+        return verdicts.model_copy(update={"tests": tests})
 
     def _docstrings(self, work: Exercise) -> tuple[tuple[str, str], ...]:
         """A unit's own with its class; those of classes and modules at the end."""

@@ -224,6 +224,11 @@ class Session:
         observe = functools.partial(observer.observe, among=len(cases))
         return list(in_children(self._forks, self._cell, cases, observe, together, monitored))
 
+    def rehearse(self, texts: dict[str, str]) -> list[list[Any]]:
+        from .replay.rehearsal import failing_tests
+
+        return failing_tests(self._cell.guard.scratch, texts, self._forks)
+
     def check_returns(self, cases: list[str]) -> list[dict[str, Any]]:
         from .replay.promises import broken_promise
 

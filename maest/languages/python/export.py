@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ...ontology.evidence import Claim, TestCase
-from ...ontology.program import Job, Module
+from ...ontology.program import Job, Module, Survey
 from ...ontology.report import WrittenFile
 from ...ontology.tasks import Conclusion
 from ...store.files import free_path, is_ours, write_sealed
@@ -54,8 +54,7 @@ class Exporter:
     ) -> None:
         if not tests:
             return
-        # The ending keeps pytest from confusing it with the project's own test_<module>.py.
-        path = free_path(wanted := Path(self._job.out, f"test_{name}_maest{suffix}"))
+        path = free_path(wanted := Path(self._job.out, suite_file(name, suffix)))
         made, is_whole = draft(path), self._is_complete and not self._job.against
         earlier = "" if is_whole or not path.exists() else path.read_text("utf-8")
         if len(_TEST.findall(made.text)) > len(_TEST.findall(earlier)):
@@ -90,9 +89,7 @@ class Exporter:
 
 def export(conclusion: Conclusion, job: Job, is_complete: bool) -> Export:
     survey, exporter = conclusion.survey, Exporter(job, is_complete)
-    tests: dict[str, list[TestCase]] = defaultdict(list)
-    for test in conclusion.tests:
-        tests[survey.unit[test.candidate.entry].module].append(test)
+    tests = tests_by_module(conclusion.tests, survey)
     claims: dict[str, list[Claim]] = defaultdict(list)
     for claim in filter(can_reproduce, (finding.claim for finding in conclusion.findings)):
         owner = claim.script or survey.unit[claim.entry]
@@ -108,6 +105,18 @@ def export(conclusion: Conclusion, job: Job, is_complete: bool) -> Export:
         exporter.add_suite(stem, ".py", tests[module.name], partial(suite, module))
         exporter.add_reproducers(stem, ".py", claims[module.name], partial(reproducers, module))
     return exporter.write()
+
+
+def suite_file(name: str, suffix: str) -> str:
+    """The ending keeps pytest from confusing it with the project's own test_<module>.py."""
+    return f"test_{name}_maest{suffix}"
+
+
+def tests_by_module(tests: Sequence[TestCase], survey: Survey) -> dict[str, list[TestCase]]:
+    found: dict[str, list[TestCase]] = defaultdict(list)
+    for test in tests:
+        found[survey.unit[test.candidate.entry].module].append(test)
+    return found
 
 
 def _folders(module: Module, root: Path) -> tuple[str, ...]:

@@ -16,6 +16,7 @@ from ...ontology.evidence import SLOW, Candidate, DocstringRun, Observation, Rep
 from ...ontology.tasks import Evidence, Execute
 from ...sandbox.process import Worker
 from .examples import example_failed
+from .rehearsing import failing_cases
 from .workbench import Workbench
 
 _VARIANTS = 3
@@ -31,6 +32,9 @@ _FORKS_TO_SPARE, _MOST_IN_A_FORK = 300, 8
 
 
 async def execute(bench: Workbench, work: Execute) -> Evidence:
+    if work.drafts:
+        await bench.dismiss(0)
+        return Evidence(failing=await failing_cases(bench, work.drafts))
     if work.settle:
         await bench.dismiss(None)
     owners = list(work.docstrings)

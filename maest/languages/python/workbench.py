@@ -71,6 +71,15 @@ class Workbench(BaseBench):
             else:
                 await worker.stop()
 
+    @contextlib.asynccontextmanager
+    async def bare_worker(self) -> AsyncIterator[Worker]:
+        """Confined, and with nothing of the program imported."""
+        worker = await self._confined(0)
+        try:
+            yield worker
+        finally:
+            await worker.stop()
+
     async def dismiss(self, variant: int | None) -> None:
         """Frees the memory of workers that the job is done with."""
         await asyncio.gather(*(worker.stop() for worker in self._idle.pop(variant, [])))

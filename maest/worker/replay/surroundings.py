@@ -26,6 +26,8 @@ _DRIFT_SECONDS = 0.003
 _REPEATS = 30
 # About 0.38 of a year, a day and an hour, so that a few leaps fall far apart in each of them.
 _LEAP = 139 * _DAY + 9 * 3600 + 23 * 60 + 23
+# Set while the code is imported. A test unsets what its calls look for, but too late for that.
+_OF_A_TERMINAL = {"TERM": "xterm-256color", "COLORTERM": "truecolor", "COLUMNS": "133"}
 _OFTEN_SUBCLASSED = (str, bytes, int, float, list, tuple, dict, set, frozenset, type, Exception)
 
 T = TypeVar("T")
@@ -49,6 +51,7 @@ class Surroundings:
         *_, (self._outermost_frame, _) = traceback.walk_stack(sys._getframe())
         self.clock: Clock | None = None
         self._variables: set[str] = set()
+        self._on_import: dict[str, str] = {}
         watch_environment(self._note_variable)
         self._watch_entropy()
         sys.addaudithook(self._note_introspection)
@@ -65,12 +68,16 @@ class Surroundings:
             sys.meta_path.insert(0, _FussyFinder())
             # Other programs, pytest among them, have their own subclasses of these.
             self._subclasses = [type("Other", (cls,), {}) for cls in _OFTEN_SUBCLASSED]
+            self._on_import = {n: v for n, v in _OF_A_TERMINAL.items() if n not in os.environ}
+            os.environ.update(self._on_import)
             os.environ["TZ"] = _ZONES[variant % len(_ZONES)]
             time.tzset()
             self.clock = Clock(_SHIFTS[variant % len(_SHIFTS)] + variant * 3 * 3600, _DRIFT_SECONDS)
 
     def reset(self) -> None:
         sys.argv[:] = ["program"]
+        while self._on_import:
+            os.environ.pop(self._on_import.popitem()[0], None)
         self.unset_variables.clear()
         self._variables = {*os.environ, "TZ", "*"}
         # Under pytest there are log handlers, and standard output is of another class.

@@ -10,7 +10,7 @@ from collections import ChainMap
 from collections.abc import Iterable, MutableMapping
 from typing import Any
 
-from ...core.cases import Node, Steps, Value, ref, related_steps
+from ...core.cases import Node, Steps, Value, ref, refs_in, related_steps
 from ...core.flow import names_bound
 from ...core.operators import OPERATORS
 from ..program.docstrings import Docstring, example_names
@@ -50,12 +50,17 @@ class Reader:
         self.is_exact = True
         self._names: MutableMapping[str, Any] = ChainMap({}, names, vars(builtins))
         self._variables: dict[str, Value] = {}
+        self._made_by_steps: set[str] = set()
 
     def within(self, hidden: Iterable[str]) -> Reader:
         """For the body of a function with these parameters."""
         inner, unknown = Reader({}), set(hidden)
         inner._names = ChainMap(dict.fromkeys(unknown), self._names)
-        inner._variables = {n: v for n, v in self._variables.items() if n not in unknown}
+        inner._variables = {
+            name: value
+            for name, value in self._variables.items()
+            if name not in unknown and name not in self._made_by_steps
+        }
         return inner
 
     def read(self, *statements: ast.stmt) -> bool:
@@ -90,6 +95,8 @@ class Reader:
             case ast.Assign([ast.Name(name)], value):
                 made = self._value(value)
                 self._variables[name] = self._step(made) if _is_action(made) else made
+                if refs_in(self._variables[name]):
+                    self._made_by_steps.add(name)
             case ast.Assign([ast.Subscript(owner, key)], value):
                 operands = self._receiver(owner), self._value(key), self._value(value)
                 self._step(Node("operator", "__setitem__", operands))
