@@ -257,7 +257,7 @@ def test_a_mixin_that_cannot_be_made_is_no_fault_as_an_argument_either(project):
 
 
 def test_a_function_that_uses_what_its_module_computed_gives_no_case_with_a_missing_step():
-    source = "import math\nPI = math.pi.real\ndef f():\n    math.floor(PI)\n    math.ceil(2.5)"
+    source = "import math\nA = [1][0]\nB = A + 1\ndef f():\n    math.floor(B)\n    math.ceil(2.5)"
     cases = [steps for steps, _ in sighted_cases(ast.parse(source), {})]
     assert all(max(refs_in(step), default=-1) < at for c in cases for at, step in enumerate(c))
     assert (call("math:ceil", 2.5),) in cases
