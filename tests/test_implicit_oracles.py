@@ -333,6 +333,15 @@ def test_misuse_that_fits_the_annotations_is_at_most_worth_a_look(project):
             def render(self) -> str:
                 """For subclasses."""
 
+        class Least:
+            def __lt__(self, other): return True
+
+        class Words(str):
+            def __iter__(self): return iter(self.split())
+
+        class Table:
+            def get(self, *args): return {}.get(*args)
+
         def chained(*functions):
             return functools.reduce(max, functions)
 
@@ -356,6 +365,7 @@ def test_misuse_that_fits_the_annotations_is_at_most_worth_a_look(project):
                 return Amount(self.cents + other)
         ''',
     )
-    outcome = project.test("app.py", budget=4)
+    project.write("_vendor/other.py", "def broken(): return missing")
+    outcome = project.test(budget=4)
     assert {unit for unit, _ in found(outcome)} == {"Amount.__add__", "price"}
     assert ("header_count", "unintended_exception") in found(outcome, "worth_a_look")

@@ -13,7 +13,7 @@ from ...ontology.program import Module, Problem
 from ...store.files import is_written_by_maest
 
 _TESTS = re.compile(r"test_.*\.py|.*_tests?\.py|tests?\.py|conftest\.py|tests?")
-_NOT_CODE = {"__pycache__", "node_modules", "site-packages", "__main__.py"}
+_NOT_CODE = {"__pycache__", "node_modules", "site-packages", "_vendor", "__main__.py"}
 # Left out only beside a project's packages; within one, these are ordinary names.
 _PROJECT_FURNITURE = {
     *("setup.py", "noxfile.py", "manage.py", "tasks.py", "fabfile.py", "versioneer.py"),

@@ -159,6 +159,9 @@ def difference(lab: Lab, steps: Steps) -> Breach | None:
         return None
     if kind == "exception" and not now.error and _was_misuse(lab, trial.validity, before.error):
         grade = max(grade, DOUBTFUL + 1)
+    # A message may be worked out from a function's address, which differs between the versions.
+    if kind == "message" and inputs.passes_code(steps):
+        grade = max(grade, DOUBTFUL)
     steps = steps[: step + 1]
     trials.profiled(steps, note)
     entry = next((op.unit for op in reversed(trial.operations[: step + 1]) if op and op.unit), None)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections.abc as abc
 import copy
 import functools
 import itertools
@@ -20,7 +19,7 @@ from ..program.proxies import member
 from ..program.shapes import Fit
 from ..running import Run, is_deliberate, message_of, own_frames
 from . import inputs
-from .comparing import shown
+from .comparing import shown, state_of
 from .inheritance import heirs_of, is_left_to_others, is_named_as_a_base
 
 if TYPE_CHECKING:
@@ -78,10 +77,8 @@ class _Subject:
     def _binds(self, law: str) -> bool:
         needs, cls = LAWS[law].needs.split(), self._cls
         if law == "len":
-            has_both = issubclass(cls, abc.Collection) or (
-                hasattr(cls, "__len__") and hasattr(cls, "__iter__")
-            )
-            return has_both and not hasattr(cls, "__next__") and any(map(self._defines, needs))
+            # A class that overrides only one of the two means them to differ.
+            return not hasattr(cls, "__next__") and all(map(self._defines, needs))
         if law == "hash":
             return self._defines("eq") and cls.__hash__ is not None
         return all(map(self._defines, needs)) and (
@@ -133,6 +130,9 @@ class _Subject:
             steps, operands = self._reduced(choice)
             (run := Run()).steps(steps)
             return (run.results[operands[0]] == first) is True
+        # An object that holds nothing stands for an extreme, such as the least of all values.
+        if len(choice) > 1 and type(first).__base__ is object and not state_of(first):
+            return False
         if law in _TOTAL_ONLY and not self._is_total():
             return False
         return len(choice) == 1 or type(first == last) is bool

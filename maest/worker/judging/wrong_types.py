@@ -84,7 +84,8 @@ def on_type(failure: Failure) -> Verdict:
         return failure.doubt("the object may need setting up first")
     if not failure.given and _names_a_class_not_made(failure):
         return failure.doubt("the object may need setting up first")
-    if not failure.steps[-1].args and any(o and o.signature.more for o in failure.trial.operations):
+    last, operation = failure.steps[-1], failure.trial.operations[-1]
+    if operation and operation.signature.more and not last.args[last.kind == "method" :]:
         return failure.doubt("it may need at least one argument")
     if failure.steps[-1].kind == "operator" and not all(map(refs_in, failure.steps[-1].args)):
         return failure.doubt("it may be how the operator refuses such a value")
