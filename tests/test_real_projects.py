@@ -275,6 +275,20 @@ def test_a_union_of_nothing_offers_no_empty_choice(bare):
     assert shape_of(bare, {}).kind != "union"
 
 
+def test_whatever_supports_int_is_partitioned_as_an_int(project):
+    project.write(
+        "app.py",
+        """
+        from typing import SupportsInt
+
+        def is_adult(age: SupportsInt) -> bool:
+            return int(age) >= 4711
+        """,
+    )
+    report = project.test("app.py", "--methods", "partition").report
+    assert "4711" in project.suite() and report["faults"] == []
+
+
 def test_objects_that_all_refer_to_each_other_are_each_looked_at_once():
     objects = [types.SimpleNamespace(size=0) for _ in range(20)]
     for one in objects:

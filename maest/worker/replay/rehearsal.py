@@ -12,7 +12,8 @@ from ..forks import Channel, Forks
 from .observing import CASE_SECONDS
 
 _SECONDS_TO_COLLECT = 120.0
-_PLUGINS_LEFT_OUT = ("cacheprovider", "faulthandler")
+# The last would spend most of a short run collecting garbage.
+_PLUGINS_LEFT_OUT = ("cacheprovider", "faulthandler", "unraisableexception")
 
 
 class _Watcher:
@@ -31,6 +32,10 @@ class _Watcher:
         # A failure to set a test up would be confinement's doing, and the same for all.
         if report.failed and report.when != "setup":
             self._channel.send(self._running)
+
+    def pytest_sessionfinish(self) -> None:
+        """Clearing up is no test's doing."""
+        self._channel.post("", _SECONDS_TO_COLLECT)
 
     def pytest_internalerror(self) -> None:
         if self._running:

@@ -5,15 +5,17 @@ from __future__ import annotations
 import enum
 import itertools
 import math
+import typing
 from collections.abc import Iterator
 
 from ...core.cases import Node, Value, encode
 from ..program.operations import Parameter
-from ..program.shapes import ANY, INT, LIST, NONE, STR, Shape
+from ..program.shapes import ANY, FLOAT, INT, LIST, NONE, STR, Shape
 from .values import Values, as_value
 
 _MOST_COMBINATIONS = 1500
 _MOST_CONSTANTS = 12
+_NUMBER_LIKE = {typing.SupportsInt: INT, typing.SupportsIndex: INT, typing.SupportsFloat: FLOAT}
 
 
 def representatives(parameter: Parameter, values: Values) -> list[Value]:
@@ -49,6 +51,8 @@ def _partitions(shape: Shape, values: Values) -> list[Value]:
             return [value for part in shape.parts for value in _partitions(part, values)]
         case "class" if issubclass(shape.cls, enum.Enum):
             return list(map(as_value, shape.cls)) or [None]
+        case "class" if shape.cls in _NUMBER_LIKE:
+            return _partitions(_NUMBER_LIKE[shape.cls], values)
         case "list" | "tuples":
             item = shape.parts[0] if shape.parts[0] is not ANY else INT
             items = tuple(_partitions(item, values))
