@@ -9,10 +9,12 @@ from unittest.mock import Mock
 import pytest
 
 from maest.core.cases import Node, call, encode, refs_in
+from maest.core.goals import Rank
 from maest.worker.judging.comparing import fingerprint
 from maest.worker.program.shapes import shape_of
 from maest.worker.replay import observing
 from maest.worker.running import Run
+from maest.worker.search import killing
 from maest.worker.search.sightings import sighted_cases
 
 
@@ -287,6 +289,18 @@ def test_whatever_supports_int_is_partitioned_as_an_int(project):
     )
     report = project.test("app.py", "--methods", "partition").report
     assert "4711" in project.suite() and report["faults"] == []
+
+
+@pytest.mark.parametrize(("seconds_left", "tried"), [(1, 3), (-1, 0)])
+def test_mutants_are_not_tried_once_the_turn_is_well_over(monkeypatch, seconds_left, tried):
+    campaign, contrast = Mock(), Mock()
+    campaign.values.random.return_value = 0.5
+    campaign.knowledge.variants.of.return_value = [Mock(goals=[7]) for _ in range(3)]
+    monkeypatch.setattr(killing, "Contrast", lambda *_: contrast)
+    quarry = {"fills": False, "killed": [], "survivors": [], "covered": [], "revisited": []}
+    hunt = killing.Hunt(campaign, {"app"}, quarry, lambda: seconds_left)
+    hunt._attack(Mock(rank=Rank.RICH), frozenset([7]), is_known=False)
+    assert sum(made.args[1] is not None for made in contrast.state.call_args_list) == tried
 
 
 def test_objects_that_all_refer_to_each_other_are_each_looked_at_once():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -24,6 +24,8 @@ _SHRINK_TRIES = 80
 _EAGER_TRIES = 150
 # Of a unit's turn, when the mutants are not known to matter.
 _MOST_CASES = 1500
+# One slow case may meet dozens of mutants, and be shrunk for each, long after the turn is over.
+_SECONDS_OF_GRACE = 0.5
 
 
 @dataclass(eq=False)
@@ -39,7 +41,14 @@ class _Prey:
 class Hunt:
     """One for each child. `quarry` is as in the ontology."""
 
-    def __init__(self, campaign: Campaign, modules: set[str], quarry: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        campaign: Campaign,
+        modules: set[str],
+        quarry: dict[str, Any],
+        time_left: Callable[[], float],
+    ) -> None:
+        self._is_late = lambda: time_left() < -_SECONDS_OF_GRACE
         self._campaign, self._trials, self._values = campaign, campaign.trials, campaign.values
         self._mutator = Mutator(campaign.values, campaign.trials)
         self._contrast = Contrast(campaign.trials, quarry["fills"])
@@ -104,6 +113,8 @@ class Hunt:
         met = {prey: None for goal in hits & self._by_goal.keys() for prey in self._by_goal[goal]}
         random, before = self._values.random, None
         for prey in met if trial.rank < Rank.UNFIT else ():
+            if self._is_late():
+                return
             if prey not in self._alive or random() * prey.tries > _EAGER_TRIES:
                 continue
             prey.tries += 1
@@ -138,6 +149,8 @@ class Hunt:
 
         def holds(smaller: Steps) -> bool:
             nonlocal best
+            if self._is_late():
+                return False
             found = trials.careful(smaller)
             is_fit = found.steps == smaller and found.entry and found.rank <= best.rank
             if is_fit and not found.stopped and contrast.kills(smaller, variant) == asserts:

@@ -99,6 +99,9 @@ class Turn:
             "refusals": self._refusals[:_MOST_REFUSALS],
         }
 
+    def _time_left(self) -> float:
+        return self._deadline - time.monotonic()
+
     def _hunted(self) -> set[str]:
         """The modules whose mutants are to be killed."""
         units = (self.knowledge.catalog.units[assignment["unit"]] for assignment in self._waiting)
@@ -163,13 +166,13 @@ class Turn:
             campaign.recall(stored)
 
         if quarry := self.request["quarry"]:
-            self._hunt = Hunt(campaign, self._hunted(), quarry)
+            self._hunt = Hunt(campaign, self._hunted(), quarry, self._time_left)
         if self._forked == 1:
             # In a large program, getting this far may take longer than the turn.
             self._deadline = time.monotonic() + self.request["seconds"]
         values, offered = campaign.values, {*self.request["examples_taken"], *self._examples_taken}
         for position, assignment in enumerate(self._waiting):
-            left = self._deadline - time.monotonic()
+            left = self._time_left()
             if left <= 0 and (position or self._forked > 1):
                 return
             unit = knowledge.catalog.units[assignment["unit"]]
