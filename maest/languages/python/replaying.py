@@ -23,6 +23,8 @@ _VARIANTS = 3
 # Two strings come out of a set in the same order under half of all hash seeds, so code that
 # uses sets needs many more to show that a result depends on one.
 _VARIANTS_WITH_SETS = 12
+# Whatever the time, they go on until so many in a row have shown nothing new, up to the most.
+_QUIET_VARIANTS, _MOST_VARIANTS = 5, 30
 _EXTRA_VARIANT_SECONDS, _EXTRA_SECONDS_A_CASE = 0.8, 0.002
 _VARIANTS_FOR_EXAMPLES = 5
 _MOST_SETTLING_RUNS = 3
@@ -162,12 +164,14 @@ class _Suite:
         doubtful = {
             case for case, c in self._candidates.items() if not near_sets.isdisjoint(c.goals)
         }
-        variants = iter(range(_VARIANTS_WITH_SETS if doubtful else _VARIANTS))
+        variants, needed = iter(range(_MOST_VARIANTS if doubtful else _VARIANTS)), _VARIANTS
         deadline = time.monotonic() + _EXTRA_VARIANT_SECONDS + len(cases) * _EXTRA_SECONDS_A_CASE
 
         async def lane() -> None:
+            nonlocal needed
             for variant in variants:
-                if variant >= _VARIANTS and time.monotonic() > deadline:
+                is_welcome = variant < _VARIANTS_WITH_SETS and time.monotonic() < deadline
+                if variant >= needed and not is_welcome:
                     return
                 cases = [case for case in self._stable() if variant < _VARIANTS or case in doubtful]
                 if variant:
@@ -175,7 +179,10 @@ class _Suite:
                 else:
                     cases += cases[::-1]
                 async with bench.worker(variant, keep=not variant) as worker:
-                    await self._run(worker, cases)
+                    upset = await self._run(worker, cases)
+                # The first to differ upsets whatever depends on anything, so it tells nothing.
+                if variant > 1 and upset & doubtful:
+                    needed = max(needed, variant + 1 + _QUIET_VARIANTS)
 
         await asyncio.gather(*(lane() for _ in range(min(bench.job.jobs, 4))))
 
@@ -187,9 +194,14 @@ class _Suite:
                     break
         return tuple(map(self._replay_of, self._candidates))
 
-    async def _run(self, worker: Worker, cases: list[str], **how: Any) -> None:
+    async def _run(self, worker: Worker, cases: list[str], **how: Any) -> set[str]:
+        """Gives the cases that had only ever done one thing, and now did another."""
+        upset = set()
         for case, seen in zip(cases, await _observe(worker, cases, **how), strict=True):
+            if len(self._seen[case]) == 1 and seen not in self._seen[case]:
+                upset.add(case)
             self._seen[case][seen] = None
+        return upset
 
     def _replay_of(self, case: str) -> Replay:
         return Replay(candidate=self._candidates[case], observations=tuple(self._seen[case]))

@@ -29,6 +29,7 @@ _PATIENCE_SECONDS = 300.0
 # What the project's own tests may take, beside the budget; and how much of them is read for calls.
 _SUITE_SHARE, _LEAST_SUITE_SECONDS, _MOST_TEST_BYTES = 0.3, 3.0, 400_000
 _DJANGO_SECONDS = 3 * IMPORT_SECONDS
+_ANOTHER_HASH_SEED = 1000
 
 
 class _NoDjango(MaestError):
@@ -73,8 +74,8 @@ class Workbench(BaseBench):
 
     @contextlib.asynccontextmanager
     async def bare_worker(self) -> AsyncIterator[Worker]:
-        """Confined, and with nothing of the program imported."""
-        worker = await self._confined(0)
+        """Confined, and with nothing of the program imported. No replay has had its hash seed."""
+        worker = await self._confined(_ANOTHER_HASH_SEED)
         try:
             yield worker
         finally:

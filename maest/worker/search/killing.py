@@ -48,7 +48,7 @@ class Hunt:
         quarry: dict[str, Any],
         time_left: Callable[[], float],
     ) -> None:
-        self._is_late = lambda: time_left() < -_SECONDS_OF_GRACE
+        self._is_late: Callable[[], bool] = lambda: time_left() < -_SECONDS_OF_GRACE
         self._campaign, self._trials, self._values = campaign, campaign.trials, campaign.values
         self._mutator = Mutator(campaign.values, campaign.trials)
         self._contrast = Contrast(campaign.trials, quarry["fills"])

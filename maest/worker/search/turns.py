@@ -56,7 +56,7 @@ class Turn:
         self._seeds: list[str] = list(self.request["seeds"])
         self._ranks = unpack(self.request["ranks"])
         self._suspicions = set(self.request["suspicions"])
-        self._deadline = time.monotonic() + self.request["seconds"]
+        self._deadline: float = time.monotonic() + self.request["seconds"]
         self._examples_taken: list[str] = []
         self._refusals: list[str] = []
         # Given cases that killed a child.
