@@ -449,7 +449,7 @@ def test_written_tests_kill_mutants_that_coverage_does_not_need(project):
     assert report.score == 100
 
 
-def test_kills_order_the_first_run(project):
+def test_kills_set_the_priorities_of_the_first_run(project):
     project.write("calc.py", "def add(a, b):\n    return a + b\n")
     weak = "".join(f"def test_add_{n}():\n    calc.add(1, 2)\n" for n in range(6))
     project.write(
@@ -459,7 +459,9 @@ def test_kills_order_the_first_run(project):
     project.edit("calc.py", "a + b", "a + b + 1")
     outcome = project.run("--changed", "--jobs", 1)
     assert len(outcome.report["tests"]) == 7
-    assert outcome.report["tests"][0]["id"] == "test_calc.py::test_z"
+    # The order also goes by times, which for such short tests are mostly the machine's noise.
+    likeliest = max(outcome.report["tests"], key=lambda test: test["priority"])
+    assert likeliest["id"] == "test_calc.py::test_z"
 
 
 def test_an_object_that_poses_as_a_module_is_passed_over(project):
